@@ -24,7 +24,7 @@ from fraudscore.stream.replay.publishing import MARK
 from fraudscore.stream.sending import builder_for, commit
 from fraudscore.stream.wire.cluster import Cluster
 from fraudscore.stream.wire.offsets import Group
-from fraudscore.stream.wire.writer import TransactionalWriter
+from fraudscore.stream.wire.transactions import TransactionalWriter
 from fraudscore.stream.worker.outbox import OWN_HEADERS
 
 FORMAT_VERSION = 1
@@ -81,7 +81,7 @@ async def redrive(
     await topics.require(connection, target)
     ledger_topic, counts = f"{dead_letters}-redriven", Redriven()
     async with open_cluster(connection, dead_letters) as cluster:
-        writer = TransactionalWriter(cluster, f"fraudscore-redrive-{dead_letters}")
+        writer = TransactionalWriter(cluster, f"fraudscore-redrive-{dead_letters}", (target, ledger_topic))
         if not dry_run:
             await topics.ensure(connection, ledger_topic, 1, {"cleanup.policy": "compact"})
             await writer.start()  # This settles an interrupted run, so it comes before the ledger is read.

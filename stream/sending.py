@@ -17,7 +17,8 @@ from fraudscore.stream.records.building import DEFAULT_MAX_BYTES, Batch, BatchBu
 from fraudscore.stream.records.columns import Blobs
 from fraudscore.stream.wire.cluster import Cluster
 from fraudscore.stream.wire.offsets import Group, Positions
-from fraudscore.stream.wire.writer import TransactionalWriter, Writer
+from fraudscore.stream.wire.transactions import TransactionalWriter
+from fraudscore.stream.wire.writer import Writer
 
 log = logging.getLogger(__name__)
 

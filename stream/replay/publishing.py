@@ -12,7 +12,7 @@ from fraudscore.stream.records.headers import NO_HEADERS, encode_headers, select
 from fraudscore.stream.sending import builder_for, commit
 from fraudscore.stream.wire.cluster import Cluster
 from fraudscore.stream.wire.offsets import Group, Position, committed
-from fraudscore.stream.wire.writer import TransactionalWriter
+from fraudscore.stream.wire.transactions import TransactionalWriter
 from fraudscore.stream.worker.outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -24,10 +24,10 @@ BACKLOG_BYTES = 16 << 20  # Of input scored during one commit.
 class Publisher:
     """`name` is the same for each run of one replay. It names the group, the transactions and the mark."""
 
-    def __init__(self, cluster: Cluster, name: str, span: Range, outbox: Outbox) -> None:
+    def __init__(self, cluster: Cluster, name: str, span: Range, outbox: Outbox, topics: list[str]) -> None:
         self.outbox = outbox
         self._group = Group(f"{MARK}-{name}")
-        self._writer = TransactionalWriter(cluster, self._group.name)
+        self._writer = TransactionalWriter(cluster, self._group.name, topics, self._group)
         self._topic = span.topic
         self._positions = dict(span.starts)
         self._committing: asyncio.Task[None] | None = None
@@ -48,11 +48,12 @@ class Publisher:
             raise UsageError("--input, --output and --dead-letter must be different topics")
         verdicts = await builder_for(connection, output, len(span.ends))
         letters = await builder_for(connection, dead_letter, len(span.ends)) if dead_letter else None
-        self = cls(cluster, name, span, Outbox(verdicts, letters, [(MARK, name.encode())]))
+        topics = [topic for topic in (output, dead_letter) if topic]
+        self = cls(cluster, name, span, Outbox(verdicts, letters, [(MARK, name.encode())]), topics)
         # Starting fences an earlier run and settles its last transaction, so it comes before any reading.
         await self._writer.start()
         stored = await committed(cluster, self._group, span.topic, span.ends)
-        begun = [await _holds_ours(cluster, topic, name) for topic in (output, dead_letter) if topic]
+        begun = [await _holds_ours(cluster, topic, name) for topic in topics]
         if not any(begun):
             return self, span  # Stored progress, if there is any, was for a topic that has been deleted.
         if not stored:

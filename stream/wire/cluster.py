@@ -17,7 +17,7 @@ from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.structs import TopicPartition
 
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.stream.wire.requests import TopicIdentity
+from fraudscore.stream.wire.requests import TopicFacts
 
 T = TypeVar("T")
 
@@ -66,6 +66,10 @@ class BrokerError(FraudscoreError):
         return self.code is None or self.code in _BUSY or self.code in _MOVED
 
 
+class UnsupportedError(FraudscoreError):
+    """The broker is too old for a request."""
+
+
 def check(action: str, *codes: int) -> None:
     """Raise for the first error. Code 55 only says that another part of the request failed."""
     if any(codes):
@@ -73,7 +77,7 @@ def check(action: str, *codes: int) -> None:
 
 
 async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Like asyncio.gather, but a failure cancels the rest."""
+    """Like asyncio.gather, but a failure cancels the rest, and waits for them to end."""
     waiting = list(calls)
     if len(waiting) == 1:
         return [await waiting[0]]
@@ -81,8 +85,8 @@ async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
     try:
         return await asyncio.gather(*tasks)
     finally:
-        for task in tasks:
-            task.cancel()
+        if unfinished := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(unfinished)
 
 
 class Cluster:
@@ -128,7 +132,7 @@ class Cluster:
         """What tells a topic from an earlier one of the same name. None where the brokers keep no ids."""
 
         async def attempt() -> str | None:
-            (found,) = (await self.ask_any(TopicIdentity(topic))).to_object()["topics"]
+            (found,) = (await self.ask_any(TopicFacts(topic))).to_object()["topics"]
             check(f"describe topic {topic}", found["error_code"])
             halves = found.get("id_high", 0), found.get("id_low", 0)
             return struct.pack(">qq", *halves).hex() if any(halves) else None
@@ -156,7 +160,7 @@ class Cluster:
         try:
             return await self._client.send(node, request, group=lane)
         except (errors.IncompatibleBrokerVersion, NotImplementedError) as error:
-            raise FraudscoreError(
+            raise UnsupportedError(
                 f"the broker doesn't support {type(request).__name__}. Transactions need Kafka 2.5 or later; "
                 "without them, a worker needs --guarantee at-least-once"
             ) from error

@@ -1,4 +1,4 @@
-"""Request versions that aiokafka lacks, to fence transactions (KIP-447) and name topics, and a faster one.
+"""Requests that aiokafka lacks, to fence (KIP-447) and describe transactions and topics, and a faster one.
 
 These classes extend aiokafka's protocol layer, which is not a public interface.
 """
@@ -120,7 +120,51 @@ class StableOffsetFetch(Request[OffsetFetchRequest_v3 | _OffsetFetch]):
         return request_struct_class(self._group, [(self._topic, self._partitions)])
 
 
+class _DescribeTransactionsResponse(Response):
+    API_KEY, API_VERSION = 65, 0
+    # What follows the first transaction's state is left unread.
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("transactions", CompactArray(("error_code", Int16), ("transactional_id", _TEXT), ("state", _TEXT))),
+    )
+
+
+class _DescribeTransactions(RequestStruct):
+    API_KEY, API_VERSION, FLEXIBLE_VERSION = 65, 0, True
+    RESPONSE_TYPE = _DescribeTransactionsResponse
+    SCHEMA = Schema(("transactional_ids", CompactArray(_TEXT)), _TAGS)
+
+
+class TransactionState(Request[_DescribeTransactions]):
+    """Asks how far one transactional id's latest transaction has come. It needs Kafka 3.0."""
+
+    API_KEY = 65
+
+    def __init__(self, transaction: str) -> None:
+        self._transaction = transaction
+
+    def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
+        return request_struct_class([self._transaction], {})
+
+
 _UUID = ("id_high", Int64), ("id_low", Int64)
+_PARTITION = (
+    ("error_code", Int16),
+    ("partition", Int32),
+    ("leader", Int32),
+    ("leader_epoch", Int32),
+    *((name, CompactArray(Int32)) for name in ("replicas", "in_sync", "offline")),
+    _TAGS,
+)
+_TOPIC = (
+    ("error_code", Int16),
+    ("topic", _TEXT),
+    *_UUID,
+    ("internal", Boolean),
+    ("partitions", CompactArray(*_PARTITION)),
+    ("operations", Int32),
+    _TAGS,
+)
 
 
 class _MetadataResponse(Response):
@@ -130,8 +174,7 @@ class _MetadataResponse(Response):
         ("brokers", CompactArray(("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)),
         ("cluster", _TEXT),
         ("controller", Int32),
-        # What follows the first topic's id is left unread.
-        ("topics", CompactArray(("error_code", Int16), ("topic", _TEXT), *_UUID)),
+        ("topics", CompactArray(*_TOPIC)),  # What follows is left unread.
     )
 
 
@@ -147,18 +190,18 @@ class _Metadata(RequestStruct):
     )
 
 
-class TopicIdentity(Request[MetadataRequest_v4 | _Metadata]):
-    """Asks for one topic's id. Version 4 serves brokers before Kafka 2.8, whose topics have none."""
+class TopicFacts(Request[MetadataRequest_v4 | _Metadata]):
+    """Asks for topics' ids and leaders. Version 4, for Kafka before 2.8, has no ids or epochs."""
 
     API_KEY = 3
 
-    def __init__(self, topic: str) -> None:
-        self._topic = topic
+    def __init__(self, *topics: str) -> None:
+        self._topics = topics
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
         if request_struct_class is _Metadata:
-            return _Metadata([(0, 0, self._topic, {})], False, False, False, {})
-        return request_struct_class([self._topic], False)
+            return _Metadata([(0, 0, topic, {}) for topic in self._topics], False, False, False, {})
+        return request_struct_class(self._topics, False)
 
 
 class _JoinedOnce:

@@ -6,17 +6,12 @@ from typing import Any
 
 from aiokafka.client import CoordinationType
 from aiokafka.protocol.commit import OffsetCommitRequest
-from aiokafka.protocol.transaction import (
-    AddOffsetsToTxnRequest,
-    AddPartitionsToTxnRequest,
-    EndTxnRequest,
-    InitProducerIdRequest,
-)
+from aiokafka.protocol.transaction import InitProducerIdRequest
 
 from fraudscore.stream.records.building import Batch
 from fraudscore.stream.wire.cluster import REQUEST_TIMEOUT_MS, Cluster, check, together
 from fraudscore.stream.wire.offsets import Group, Positions, by_topic
-from fraudscore.stream.wire.requests import FencedOffsetCommit, Produce
+from fraudscore.stream.wire.requests import Produce
 
 TRANSACTION_TIMEOUT_MS = 30_000
 SEQUENCES = 2**31  # After the last sequence number comes 0.
@@ -62,7 +57,7 @@ class Writer:
                     break
             await self._produce(unsent)
 
-    async def begin(self, places: Iterable[Place], group: Group) -> None:
+    async def begin(self, places: Iterable[Place], group: Group | None) -> None:
         """Optional: take the round trips that precede any batch, for partitions that `commit` will use."""
 
     async def commit(self, batches: Sequence[Batch], group: Group, positions: Positions) -> None:
@@ -106,7 +101,7 @@ class Writer:
         async def attempt() -> None:
             check(
                 f"commit the offsets of group {group.name}",
-                *_codes((await group.ask(self._cluster, request)).topics),
+                *partition_codes((await group.ask(self._cluster, request)).topics),
             )
 
         await self._cluster.retry(attempt)
@@ -129,66 +124,5 @@ class Writer:
         return await self._cluster.retry(attempt)
 
 
-class TransactionalWriter(Writer):
-    """Commits batches and offsets as one. Starting it aborts and fences any earlier holder of its id."""
-
-    def __init__(self, cluster: Cluster, transaction: str) -> None:
-        super().__init__(cluster)
-        self.transaction = transaction
-        self._added: set[Place | Group] = set()
-
-    async def start(self) -> None:
-        self._added.clear()
-        await super().start()
-
-    async def begin(self, places: Iterable[Place], group: Group) -> None:
-        await self._add_partitions(places)
-        await self._add_group(group)
-
-    async def commit(self, batches: Sequence[Batch], group: Group, positions: Positions) -> None:
-        """Exactly once: the brokers refuse the offsets, and so all of it, from a member that was replaced."""
-
-        async def write() -> None:
-            await self._add_partitions((batch.topic, batch.partition) for batch in batches)
-            await self.write(batches)
-
-        async def add_offsets() -> None:
-            await self._add_group(group)
-            member = group.name, group.generation, group.member
-            await self._commit_offsets(group, FencedOffsetCommit(*self._holder, *member, by_topic(positions)))
-
-        await together([write(), add_offsets()] if positions else [write()])
-        if self._added:
-            await self._call("commit a transaction", EndTxnRequest(*self._holder, True))
-            self._added.clear()
-
-    async def abort(self) -> None:
-        """Release read_committed readers now, rather than when the transaction times out."""
-        await self._call("abort a transaction", EndTxnRequest(*self._holder, False))
-
-    @property
-    def _holder(self) -> tuple[str, int, int]:
-        assert self.transaction is not None
-        return self.transaction, self._producer, self._epoch
-
-    async def _add_partitions(self, places: Iterable[Place]) -> None:
-        new, topics = set(places) - self._added, defaultdict(list)
-        for topic, partition in new:
-            topics[topic].append(partition)
-        if new:
-            request = AddPartitionsToTxnRequest(*self._holder, list(topics.items()))
-            await self._call(
-                f"open a transaction on {', '.join(topics)}", request, lambda it: _codes(it.errors)
-            )
-            self._added |= new
-
-    async def _add_group(self, group: Group) -> None:
-        if group not in self._added:
-            await self._call(
-                "add offsets to a transaction", AddOffsetsToTxnRequest(*self._holder, group.name)
-            )
-            self._added.add(group)
-
-
-def _codes(topics: Iterable[Sequence[Any]]) -> list[int]:
+def partition_codes(topics: Iterable[Sequence[Any]]) -> list[int]:
     return [partition[1] for topic in topics for partition in topic[1]]

@@ -16,7 +16,8 @@ from fraudscore.stream.records.columns import Records
 from fraudscore.stream.wire.cluster import BrokerError, Cluster, together
 from fraudscore.stream.wire.fetcher import Fetcher
 from fraudscore.stream.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
-from fraudscore.stream.wire.writer import TransactionalWriter, Writer
+from fraudscore.stream.wire.transactions import TransactionalWriter
+from fraudscore.stream.wire.writer import Writer
 from fraudscore.stream.worker.ledger import Ledger, Note
 from fraudscore.stream.worker.merging import merged
 from fraudscore.stream.worker.plant import Plant
@@ -50,8 +51,7 @@ class Session:
             for topic, partitions in assignment.items()
             for partition in partitions
         ]
-        exact = self._settings.exactly_once
-        self._writer = TransactionalWriter(cluster, self._ids[0]) if exact else Writer(cluster)
+        self._writer = self._writer_for(self._ids[0]) if self._settings.exactly_once else Writer(cluster)
         self._ledger = Ledger(self._settings, self._writer, group, plant.monitor, plant.placement)
         self._started = False
         self._counts: dict[str, int] = {}
@@ -90,7 +90,7 @@ class Session:
         if settings.exactly_once:
             # A worker's transactional id is named after one of its partitions. Claiming each one's id aborts
             # what a killed owner left open, which would otherwise block readers until it timed out.
-            await together(TransactionalWriter(cluster, name).start() for name in self._ids[1:])
+            await together(self._writer_for(name).start() for name in self._ids[1:])
             await self._writer.start()
             self._started = True
         counts = self._counts = await self._count_partitions()
@@ -102,6 +102,9 @@ class Session:
         return {
             topic: await recovery.resume(topic, partitions) for topic, partitions in self._assignment.items()
         }
+
+    def _writer_for(self, transaction: str) -> TransactionalWriter:
+        return TransactionalWriter(self._cluster, transaction, list(self._plant.max_bytes), self._group)
 
     async def _count_partitions(self) -> dict[str, int]:
         topics = {*self._plant.max_bytes, self._settings.scored_topic}

@@ -1,5 +1,6 @@
 """A partition's card state, kept in the same-numbered partition of a compacted topic."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from fraudscore.model.cards.stored import Restorer, StoredCardState
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Blobs
-from fraudscore.stream.wire.cluster import Cluster
+from fraudscore.stream.wire.cluster import PATIENCE_SECONDS, BrokerError, Cluster
 from fraudscore.stream.wire.fetcher import Fetcher
 from fraudscore.stream.wire.offsets import EARLIEST, LATEST, list_offsets
 
@@ -65,6 +66,7 @@ async def restore(
     starts = await list_offsets(cluster, topic, restorers, EARLIEST)
     # The last stable offset could lie before a committed transaction, behind one that will be aborted.
     ends = await list_offsets(cluster, topic, restorers, LATEST, stable=False)
+    moved_at = time.monotonic()
     async with aclosing(aiter(Fetcher(cluster, topic, starts, ends))) as fetches:
         async for fetched in fetches:
             for partition, records in fetched.records.by_partition():
@@ -73,6 +75,9 @@ async def restore(
                 checkpoints.update((partition, value) for key, value in pairs if key == CHECKPOINT_KEY)
             if fetched.positions:
                 progressed()
+                moved_at = time.monotonic()
+            elif time.monotonic() - moved_at > PATIENCE_SECONDS:
+                raise BrokerError(f"restore card state from topic {topic}", None, "a transaction stays open")
     return {
         partition: PartitionState(partition, restorer.finish(), _read(topic, checkpoints.get(partition)))
         for partition, restorer in restorers.items()

@@ -3,7 +3,7 @@ from confluent_kafka.admin import AdminClient
 from msgspec.structs import replace
 
 from fraudscore.model.money import Money
-from fraudscore.stream.wire.writer import TransactionalWriter
+from fraudscore.stream.wire.transactions import TransactionalWriter
 from tests.clients.examples import keyed, published, saved
 from tests.kafka.clients import create_topic, produce, read_committed
 from tests.worker.running import card_model, transactions

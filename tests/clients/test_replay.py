@@ -8,7 +8,7 @@ from confluent_kafka.admin import AdminClient
 from msgspec.structs import replace
 
 from fraudscore.model.policy import Policy
-from fraudscore.stream.wire.writer import TransactionalWriter
+from fraudscore.stream.wire.transactions import TransactionalWriter
 from fraudscore.stream.worker.step import Step
 from tests.clients.examples import by_id, keyed, published, saved
 from tests.kafka.clients import committed_offsets, delete_topics, produce, read_committed, remove_before

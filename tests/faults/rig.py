@@ -139,15 +139,23 @@ class Rig(ExitStack):
         due = self.due.copy()
         wait_for(lambda: self.ledger.answers[: len(due)][due].all(), "the events' answers", seconds)
 
-    def offsets(self, topic):
-        """Each partition's end, with open transactions included."""
+    def offsets(self, topic, isolation=IsolationLevel.READ_UNCOMMITTED):
+        """Each partition's end, by default with open transactions included."""
         wanted = {TopicPartition(*place): OffsetSpec.latest() for place in self._places(topic)}
 
         def ask():
-            found = self.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED)
+            found = self.admin.list_offsets(wanted, isolation_level=isolation)
             return {place.partition: future.result().offset for place, future in found.items()}
 
         return patiently(ask)
+
+    def leader_of_unfinished(self, topic):
+        """A broker that leads a partition on which a transaction is open."""
+        stable = self.offsets(topic, IsolationLevel.READ_COMMITTED)
+        partition = next(number for number, end in self.offsets(topic).items() if stable[number] < end)
+        return (
+            self.admin.list_topics(topic, timeout=PATIENCE_SECONDS).topics[topic].partitions[partition].leader
+        )
 
     def committed(self):
         return patiently(clients.committed_offsets, self.broker, self.group, self.input)

@@ -9,7 +9,8 @@ from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Blobs
 from fraudscore.stream.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.wire.offsets import Group, Position
-from fraudscore.stream.wire.writer import SEQUENCES, TransactionalWriter
+from fraudscore.stream.wire.transactions import TransactionalWriter
+from fraudscore.stream.wire.writer import SEQUENCES
 from tests.kafka import clients
 
 
@@ -19,10 +20,10 @@ def batches(topic, *values):
     return builder.take()
 
 
-def with_writer(broker, steps):
+def with_writer(broker, topic, steps, group=None):
     async def run():
         async with Cluster.open(Connection(broker).arguments()) as cluster:
-            writer = TransactionalWriter(cluster, clients.unique())
+            writer = TransactionalWriter(cluster, clients.unique(), [topic], group)
             await writer.start()
             await steps(writer)
 
@@ -44,7 +45,7 @@ def test_sequence_numbers_wrap(broker, new_topic, left):
             await writer.commit(batches(topic, letter, letter, letter), Group(""), {})
         assert writer.sequences[topic, 0] == 9 - left
 
-    with_writer(broker, steps)
+    with_writer(broker, topic, steps)
     assert b"".join(values(broker, topic, 9)) == b"aaabbbccc"
 
 
@@ -58,6 +59,6 @@ def test_a_member_that_the_group_does_not_know_commits_nothing(broker, new_topic
         await writer.start()
         await writer.commit(batches(topic, b"last"), Group(group), {})
 
-    with_writer(broker, steps)
+    with_writer(broker, topic, steps, Group(group))
     assert values(broker, topic, 2) == [b"first", b"last"]
     assert clients.committed_offsets(broker, group, topic) == {0: 1}

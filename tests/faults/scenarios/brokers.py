@@ -57,6 +57,40 @@ def one_broker_of_three_lost(stage):
     rig.check()
 
 
+def _lose_a_leader_before_a_commit(stage):
+    """Topics have one replica, Kafka's default. The worker is left frozen, its verdicts written."""
+    cluster = stage.cluster(nodes=3, properties={"default.replication.factor": 1, "min.insync.replicas": 1})
+    rig = stage.rig(transactions, broker=cluster.broker)
+    rig.feed(500)
+    worker = rig.worker(fault="freeze-before-commit").scoring()
+    worker.strike()
+    cluster.stop(rig.leader_of_unfinished(rig.output))
+    return cluster, rig, worker
+
+
+def commit_with_no_leader(stage):
+    """Kafka 4.3 and 4.4 leave the verdicts undecided. Aborting a later transaction must not take them too."""
+    cluster, rig, worker = _lose_a_leader_before_a_commit(stage)
+    worker.resume()
+    time.sleep(3)
+    worker.kill()
+    cluster.start()
+    rig.worker().scoring()
+    rig.check()
+
+
+def takeover_with_no_leader(stage):
+    """Nor must a later commit publish the verdicts of a worker that died."""
+    cluster, rig, worker = _lose_a_leader_before_a_commit(stage)
+    worker.kill()
+    successor = rig.worker()
+    successor.says("assigned partitions")
+    time.sleep(2)
+    cluster.start()
+    successor.scoring()
+    rig.check()
+
+
 def output_that_rejects_writes(stage):
     rig = stage.rig(transactions, 4000)
     rig.send(2000)
