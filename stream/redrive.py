@@ -95,6 +95,7 @@ async def redrive(
                 if (batches := events.take()) and not dry_run:
                     notes.add(Blobs.of([target.encode()]), Blobs.of([msgspec.json.encode(ledger)]))
                     await commit(writer, [*batches, *notes.take()], Group(""), {})
+        await writer.settle()
     return counts
 
 

@@ -77,6 +77,7 @@ class Publisher:
     async def finish(self) -> None:
         await self._begin_commit()
         await self.settle()
+        await self._writer.settle()
 
     async def _begin_commit(self) -> None:
         await self.settle()

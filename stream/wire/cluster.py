@@ -7,7 +7,7 @@ package speaks through AIOKafkaClient, the connection pool beneath it, which is 
 import asyncio
 import struct
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
 
@@ -33,6 +33,7 @@ _ADVICE = {
     19: "the topic has fewer replicas in sync than its min.insync.replicas",
     29: "this user lacks an ACL on the topic",
     30: "this user lacks an ACL on the group",
+    51: "a transaction is unfinished, as when one of its partitions has too few replicas in sync",
     53: "this user lacks an ACL on the transactional id",
     87: "the broker refused a record, as a compacted topic does when there is no key",
 }
@@ -66,10 +67,6 @@ class BrokerError(FraudscoreError):
         return self.code is None or self.code in _BUSY or self.code in _MOVED
 
 
-class UnsupportedError(FraudscoreError):
-    """The broker is too old for a request."""
-
-
 def check(action: str, *codes: int) -> None:
     """Raise for the first error. Code 55 only says that another part of the request failed."""
     if any(codes):
@@ -79,14 +76,21 @@ def check(action: str, *codes: int) -> None:
 async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
     """Like asyncio.gather, but a failure cancels the rest, and waits for them to end."""
     waiting = list(calls)
-    if len(waiting) == 1:
-        return [await waiting[0]]
+    if len(waiting) < 2:
+        return [await call for call in waiting]
     tasks = [asyncio.ensure_future(call) for call in waiting]
     try:
-        return await asyncio.gather(*tasks)
-    finally:
-        if unfinished := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(unfinished)
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+        return [task.result() for task in tasks if task.done()]
+    except BaseException:
+        await cancel(tasks)
+        raise
+
+
+async def cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Cluster:
@@ -139,6 +143,11 @@ class Cluster:
 
         return await self.retry(attempt)
 
+    def speaks(self, api_key: int, version: int) -> bool:
+        """Whether a broker that has been connected to offers this version of a request."""
+        offers = (connection._versions.get(api_key) for connection in self._client._conns.values())
+        return any(offer and offer[1] >= version for offer in offers)
+
     def leader(self, topic: str, partition: int) -> int | None:
         node = self._client.cluster.leader_for_partition(TopicPartition(topic, partition))
         if node is None:
@@ -160,7 +169,7 @@ class Cluster:
         try:
             return await self._client.send(node, request, group=lane)
         except (errors.IncompatibleBrokerVersion, NotImplementedError) as error:
-            raise UnsupportedError(
+            raise FraudscoreError(
                 f"the broker doesn't support {type(request).__name__}. Transactions need Kafka 2.5 or later; "
                 "without them, a worker needs --guarantee at-least-once"
             ) from error

@@ -11,35 +11,31 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
+from aiokafka.protocol.admin import ApiVersionRequest
 from aiokafka.protocol.transaction import AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest
 
 from fraudscore.stream.records.building import Batch
-from fraudscore.stream.wire.cluster import Cluster, UnsupportedError, together
+from fraudscore.stream.wire.cluster import Cluster, together
 from fraudscore.stream.wire.leaders import Leaders
 from fraudscore.stream.wire.offsets import Group, Positions, by_topic
 from fraudscore.stream.wire.requests import FencedOffsetCommit, TransactionState
 from fraudscore.stream.wire.writer import Place, Writer, partition_codes
 
-# A broker that crashes, or that takes the coordinator down with it, holds transactions up for longer.
+# No outage is shorter than this. So leaders seen since still hold, and a longer wait may have been one.
 CALM_SECONDS = 1.0
 _CLAIM_SECONDS = 5
-_UNKNOWN_ID = 105
-# Whether a transaction in each state is committed, once its id is claimed.
-_COMMITS = {
-    "PrepareCommit": True,
-    "CompleteCommit": True,
-    "Ongoing": False,
-    "PrepareEpochFence": False,
-    "PrepareAbort": False,
-    "CompleteAbort": False,
-}
+_KAFKA_4_3 = 35, 5  # Brokers don't tell their release, but DescribeLogDirs gained this version in it.
+_UNFINISHED, _UNKNOWN_ID = 51, 105
+_COMMITS = "PrepareCommit", "CompleteCommit"
+_NO_TRANSACTION = "", "Empty", "Dead"
 
 
 class TransactionalWriter(Writer):
     """Starting it aborts and fences any earlier holder of its id.
 
-    `topics` and `group` are all that this id's transactions write to.
+    An ending is repeated on `topics` and `group`, so they must be all that its transactions write to.
     """
 
     transaction: str
@@ -51,39 +47,43 @@ class TransactionalWriter(Writer):
         self.transaction, self._topics, self._group = transaction, topics, group
         self._added: set[Place | Group] = set()
         self._filled = False  # Whether the open transaction may hold records or offsets.
-        self._committed: bool | None = None  # How the last transaction ended, if there was one.
-        self._leaders: Leaders | None = None  # From before the endings that are not yet known to be whole.
-        self._wary = True
+        self._last_was_commit = False
+        self._unchecked = False  # Whether the last transaction may lack a marker.
+        self._leaders: Leaders | None = None  # As seen before that transaction ended.
+        self._wary = False  # Whether the brokers may skip markers.
 
     async def start(self) -> None:
         self._added.clear()
-        self._filled, self._leaders = False, None
-        self._committed = await self._last_ending()
-        if self._committed is not None:
-            self._leaders = await self._await_leaders()
-            self._committed = await self._last_ending()  # Its holder may have gone on during the wait.
-        # Claiming the id makes the coordinator forget that ending, so an interruption lets it be repeated.
+        self._filled = self._last_was_commit = False
+        await self._call("start a producer", ApiVersionRequest())  # A connection learns the versions.
+        self._wary = self._cluster.speaks(*_KAFKA_4_3)
+        if not self._wary or await self._state() in _NO_TRANSACTION:
+            await super().start()
+            return
+        self._leaders = await self._await_leaders()
+        self._last_was_commit = await self._state() in _COMMITS  # Claiming the id aborts an open one.
+        # It also makes the coordinator forget the ending, so an interruption waits until that is repeated.
         claiming = asyncio.create_task(self._claim())
         try:
             await asyncio.shield(claiming)
-        finally:
+        except asyncio.CancelledError:
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(claiming, return_exceptions=True), _CLAIM_SECONDS)
+                async with asyncio.timeout(_CLAIM_SECONDS):
+                    await asyncio.gather(claiming, return_exceptions=True)
+            raise
+        await self.settle()
 
     async def begin(self, places: Iterable[Place], group: Group | None) -> None:
-        """Only once a transaction is open is the one before it over, so that one is checked here."""
+        """A transaction opens only when the one before it is over, so that is the moment to check it."""
         if self._added:
             return
         places, began = list(places), time.monotonic()
         await self._add(places, group)
-        # The leader of the group's offsets has no epoch that we may read, so a long wait counts too.
-        held_up = time.monotonic() - began > CALM_SECONDS
-        while self._added and await self._in_doubt(held_up):
-            await self._end(bool(self._committed))  # Waiting with it open would let it time out.
-            self._leaders = await self._await_leaders()
-            await self._repeat_ending()
+        self._wary = self._wary or self._cluster.speaks(*_KAFKA_4_3)  # Brokers are upgraded while we run.
+        if self._added and self._wary and not self._calm() and await self._in_doubt(began):
+            await self._end(self._last_was_commit)  # Waiting with it open would let it time out.
+            await self._mend()
             await self._add(places, group)
-            held_up = False
 
     async def commit(self, batches: Sequence[Batch], group: Group, positions: Positions) -> None:
         """Exactly once: the brokers refuse the offsets, and so all of it, from a member that was replaced."""
@@ -110,33 +110,53 @@ class TransactionalWriter(Writer):
 
         An empty transaction ends as the one before did, since it may be deciding that one's records.
         """
-        await self._end(bool(self._committed) and not self._filled)
+        await self._end(self._last_was_commit and not self._filled)
 
-    async def _last_ending(self) -> bool | None:
-        try:
-            answer = await self._call(
-                "start a producer",
-                TransactionState(self.transaction),
-                lambda answer: [code for code, _, _ in answer.transactions if code != _UNKNOWN_ID],
-            )
-        except UnsupportedError:
-            self._wary = False  # A broker this old writes every marker.
-            return None
-        return _COMMITS.get(answer.transactions[0][2])
+    async def settle(self) -> None:
+        if self._unchecked and self._wary:
+            began = time.monotonic()
+            await self._state(finished=True)
+            if await self._in_doubt(began):
+                await self._mend()
+        self._unchecked = False
+
+    def _calm(self) -> bool:
+        seen = self._leaders
+        return seen is not None and not seen.fragile and time.monotonic() - seen.seen_at < CALM_SECONDS
+
+    async def _in_doubt(self, waited_from: float) -> bool:
+        """Ask once the last transaction is over. A long wait counts, as the group's leader shows no epoch."""
+        held_up, before = time.monotonic() - waited_from > CALM_SECONDS, self._leaders
+        self._leaders = await self._cluster.retry(self._find_leaders)
+        return self._unchecked and (held_up or self._leaders != before)
+
+    async def _mend(self) -> None:
+        while self._unchecked:
+            self._leaders = await self._await_leaders()
+            await self._repeat_ending()
+            await self._state(finished=True)
+            self._unchecked = await self._cluster.retry(self._find_leaders) != self._leaders
 
     async def _claim(self) -> None:
         await super().start()
-        if self._committed is not None:
-            await self._repeat_ending()
+        await self._repeat_ending()
 
-    async def _in_doubt(self, held_up: bool) -> bool:
-        """Whether a marker may have been skipped since the leaders were last looked at."""
-        before = self._leaders
-        fresh = before and not before.fragile and time.monotonic() - before.seen_at < CALM_SECONDS
-        if fresh or not self._wary:
-            return False
-        self._leaders = await self._cluster.retry(self._find_leaders)
-        return self._committed is not None and (held_up or self._leaders != before)
+    async def _repeat_ending(self) -> None:
+        assert self._leaders is not None
+        await self._add(self._leaders.epochs, self._group)
+        await self._end(self._last_was_commit)
+
+    async def _state(self, *, finished: bool = False) -> str:
+        """With `finished`, waits while the coordinator is writing markers."""
+
+        def codes(answer: Any) -> list[int]:
+            ((code, _, state),) = answer.transactions
+            if finished and state.startswith("Prepare"):
+                return [_UNFINISHED]
+            return [] if code == _UNKNOWN_ID else [code]
+
+        action = "finish a transaction" if finished else "start a producer"
+        return str((await self._call(action, TransactionState(self.transaction), codes)).transactions[0][2])
 
     async def _find_leaders(self) -> Leaders:
         group = self._group.name if self._group else None
@@ -149,11 +169,6 @@ class TransactionalWriter(Writer):
             return leaders
 
         return await self._cluster.retry(attempt)
-
-    async def _repeat_ending(self) -> None:
-        assert self._leaders is not None
-        await self._add(self._leaders.epochs, self._group)
-        await self._end(bool(self._committed))
 
     @property
     def _holder(self) -> tuple[str, int, int]:
@@ -179,4 +194,4 @@ class TransactionalWriter(Writer):
         action = "commit a transaction" if commit else "abort a transaction"
         await self._call(action, EndTxnRequest(*self._holder, commit))
         self._added.clear()
-        self._filled, self._committed = False, commit
+        self._filled, self._last_was_commit, self._unchecked = False, commit, True

@@ -69,6 +69,9 @@ class Writer:
     async def abort(self) -> None:
         """Outside a transaction, what is written stays."""
 
+    async def settle(self) -> None:
+        """Make sure that readers can see the last commit. Call it when no other follows soon."""
+
     def _encode(self, place: Place, batch: Batch) -> bytes:
         if self._producer < 0:
             return batch.encode()

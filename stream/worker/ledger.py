@@ -24,6 +24,7 @@ HOLD_SECONDS = 0.1
 FULL_BYTES = 10 << 20
 FULL_RECORDS = 35_000
 _OVERFULL = 1.5  # Scoring waits here for the commit before, which bounds memory.
+IDLE_SECONDS = 1.0
 
 
 class Note(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -111,11 +112,11 @@ class Ledger:
 
     async def run(self) -> None:
         while self._offsets or not self._closing:
-            await self._waiting.wait()
-            if not self._due.is_set() and not self._closing:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(HOLD_SECONDS):
-                        await self._due.wait()
+            if not await _set_within(self._waiting, IDLE_SECONDS):
+                await self._writer.settle()
+                continue
+            if not self._closing:
+                await _set_within(self._due, HOLD_SECONDS)
             if self._offsets:
                 # What is scored during these round trips still catches this transaction.
                 await self._writer.begin(self._places(), self._group)
@@ -124,6 +125,7 @@ class Ledger:
             self._may_fetch.clear()
             await self._commit()
             self._may_fetch.set()
+        await self._writer.settle()
 
     def _places(self) -> list[Place]:
         stored = [(self._settings.state_topic, partition) for partition in self._moved_states(self._offsets)]
@@ -163,3 +165,11 @@ class Ledger:
             )
         await self._writer.commit(batches, self._group, positions)
         self.committed.update(offsets)
+
+
+async def _set_within(event: asyncio.Event, seconds: float) -> bool:
+    if not event.is_set():
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+    return event.is_set()

@@ -13,7 +13,7 @@ import numpy as np
 from fraudscore.model.arrays import Bools
 from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Records
-from fraudscore.stream.wire.cluster import BrokerError, Cluster, together
+from fraudscore.stream.wire.cluster import BrokerError, Cluster, cancel, together
 from fraudscore.stream.wire.fetcher import Fetcher
 from fraudscore.stream.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
 from fraudscore.stream.wire.transactions import TransactionalWriter
@@ -73,13 +73,13 @@ class Session:
             self._report_cards()
             self._monitor.assigned(self._assignment.get(self._settings.input, ()))
             await _first_of(tasks)
-            await _cancel(consuming)
+            await cancel(consuming)
             self._ledger.close()
             await committing
             self._plant.kept, self._started = self._ledger.states, False
         finally:
             self._monitor.unassigned()
-            await _cancel(tasks)
+            await cancel(tasks)
             if self._started:
                 with suppress(BrokerError, TimeoutError):
                     await asyncio.wait_for(self._writer.abort(), _ABORT_SECONDS)
@@ -225,9 +225,3 @@ async def _first_of(tasks: Sequence[asyncio.Task[object]]) -> None:
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in done:
         task.result()
-
-
-async def _cancel(tasks: Sequence[asyncio.Task[object]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

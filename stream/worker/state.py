@@ -12,12 +12,15 @@ from fraudscore.model.cards.stored import Restorer, StoredCardState
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Blobs
-from fraudscore.stream.wire.cluster import PATIENCE_SECONDS, BrokerError, Cluster
+from fraudscore.stream.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.wire.fetcher import Fetcher
 from fraudscore.stream.wire.offsets import EARLIEST, LATEST, list_offsets
+from fraudscore.stream.wire.writer import TRANSACTION_TIMEOUT_MS
 
 FORMAT = 1
 CHECKPOINT_KEY = b"checkpoint"
+# By then Kafka has aborted any transaction that it knows of. A new session ends one that it has forgotten.
+BLOCKED_SECONDS = TRANSACTION_TIMEOUT_MS / 1000 + 15
 
 # Only closed segments are compacted, so short ones keep the topic, and recovery, close to the live state.
 TOPIC_CONFIG = {
@@ -76,7 +79,7 @@ async def restore(
             if fetched.positions:
                 progressed()
                 moved_at = time.monotonic()
-            elif time.monotonic() - moved_at > PATIENCE_SECONDS:
+            elif time.monotonic() - moved_at > BLOCKED_SECONDS:
                 raise BrokerError(f"restore card state from topic {topic}", None, "a transaction stays open")
     return {
         partition: PartitionState(partition, restorer.finish(), _read(topic, checkpoints.get(partition)))

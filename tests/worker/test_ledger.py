@@ -15,10 +15,14 @@ SETTINGS = SimpleNamespace(input="in", scored_topic="in", output="out", dead_let
 class SlowWriter:
     def __init__(self):
         self.offsets = []
+        self.settled = asyncio.Queue()
         self.committing, self.answered = asyncio.Event(), asyncio.Event()
 
     async def begin(self, places, group):
         await asyncio.sleep(0)
+
+    async def settle(self):
+        self.settled.put_nowait(list(self.offsets))
 
     async def commit(self, batches, group, positions):
         self.committing.set()
@@ -44,5 +48,22 @@ def test_a_caught_up_reader_waits_out_a_commit_and_causes_no_empty_one(more_expe
         ledger.close()
         await asyncio.gather(first, running)
         assert writer.offsets == [5]
+
+    asyncio.run(run())
+
+
+def test_the_last_commit_is_settled_when_the_input_pauses_and_at_the_end():
+    async def run():
+        writer = SlowWriter()
+        writer.answered.set()
+        ledger = Ledger(SETTINGS, writer, None, Monitor(), None)
+        ledger.write_to([BatchBuilder("out", 1), BatchBuilder("dead", 1)])
+        running = asyncio.create_task(ledger.run())
+        ledger.advance("in", {0: 5})
+        assert await asyncio.wait_for(writer.settled.get(), 30) == [5]
+        ledger.advance("in", {0: 6})
+        ledger.close()
+        await running
+        assert writer.settled.get_nowait() == [5, 6]
 
     asyncio.run(run())

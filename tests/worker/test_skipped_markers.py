@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from fraudscore.stream.connection import Connection
 from fraudscore.stream.wire import cluster as wire
 from fraudscore.stream.wire.offsets import Group, Position, committed
 from fraudscore.stream.wire.transactions import CALM_SECONDS, TransactionalWriter
-from tests.faults.rig import patiently
+from tests.faults.process import wait_for
 from tests.kafka import clients
 from tests.kafka.cluster import Cluster
 from tests.worker.test_writer import batches, values
@@ -86,15 +86,15 @@ async def successor_commits(story):
 
 async def successor_starts_in_the_outage(story):
     await story.end_in_the_outage(commit=True)
-    writer, _ = await asyncio.gather(story.started(), story.outage_turns())
-    await story.end(writer, b"second", commit=False)
+    await asyncio.gather(story.started(), story.outage_turns())
 
 
 async def successor_is_interrupted(story):
     await story.end_in_the_outage(commit=True)
     await story.outage_turns()
     writer = story.writer()
-    starting, add = asyncio.create_task(writer.start()), writer._add
+    # As a worker does it, among others that end sooner.
+    starting, add = asyncio.create_task(wire.together([writer.start(), asyncio.Event().wait()])), writer._add
 
     async def interrupt(*arguments):
         await add(*arguments)
@@ -126,6 +126,11 @@ async def writer_aborts_before_writing(story):
     await story.outage_turns()
     await writer._add([(story.name, 0)], None)
     await writer.abort()
+
+
+async def writer_has_no_more_to_write(story):
+    writer = await story.end_in_the_outage(commit=True)
+    await asyncio.gather(writer.settle(), story.outage_turns())
 
 
 async def writer_is_held_up(story):
@@ -170,6 +175,8 @@ STORIES = {
     "records-writer-aborts-later": (writer_aborts_later, b"first"),
     "records-writer-aborts-at-once": (writer_aborts_at_once, b"first"),
     "records-writer-aborts-before-writing": (writer_aborts_before_writing, b"first"),
+    "records-writer-has-no-more-to-write": (writer_has_no_more_to_write, b"first"),
+    "offsets-writer-has-no-more-to-write": (writer_has_no_more_to_write, b"first"),
     "offsets-successor-aborts": (successor_aborts, b"first"),
     "offsets-writer-is-held-up": (writer_is_held_up, b"first"),
 }
@@ -200,10 +207,9 @@ def after_the_outage(kafka_jars, tmp_path_factory):
     ):
         patch.setattr(wire, "PATIENCE_SECONDS", PATIENCE)
         admin = AdminClient({"bootstrap.servers": kafka.broker, "log_level": 0})
-        patiently(
-            lambda: admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions("any")])["any"].result()
-        )
-        stopped = admin.list_topics(timeout=PATIENCE).topics["__consumer_offsets"].partitions[0].leader
+        asyncio.run(stable_offset(kafka.broker, "any"))  # The first request for offsets creates their topic.
+        offsets = wait_for(lambda: admin.list_topics(timeout=PATIENCE).topics.get("__consumer_offsets"), "it")
+        stopped = offsets.partitions[0].leader
         homes = {name: (stopped + name.startswith("offsets")) % 3 for name in plots}
         topics = [NewTopic(name, 1, replica_assignment=[[node]]) for name, node in homes.items()]
         for created in admin.create_topics(topics).values():

@@ -11,6 +11,7 @@ from fraudscore.stream.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.wire.offsets import Group, Position
 from fraudscore.stream.wire.transactions import TransactionalWriter
 from fraudscore.stream.wire.writer import SEQUENCES
+from fraudscore.stream.worker import state
 from tests.kafka import clients
 
 
@@ -62,3 +63,16 @@ def test_a_member_that_the_group_does_not_know_commits_nothing(broker, new_topic
     with_writer(broker, topic, steps, Group(group))
     assert values(broker, topic, 2) == [b"first", b"last"]
     assert clients.committed_offsets(broker, group, topic) == {0: 1}
+
+
+def test_restoring_says_when_an_open_transaction_blocks_it(broker, new_topic, monkeypatch):
+    monkeypatch.setattr(state, "BLOCKED_SECONDS", 0.5)
+    topic = new_topic()
+
+    async def steps(writer):
+        await writer.begin([(topic, 0)], None)
+        await writer.write(batches(topic, b"undecided"))
+        with pytest.raises(BrokerError, match=f"card state from topic {topic}: a transaction stays open"):
+            await state.restore(writer._cluster, topic, [0], lambda: None)
+
+    with_writer(broker, topic, steps)
