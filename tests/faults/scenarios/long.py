@@ -5,9 +5,12 @@ import re
 import statistics
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
-from tests.faults.process import wait_for
+from confluent_kafka import Consumer, TopicPartition
+
+from tests.faults.process import PATIENCE_SECONDS, wait_for
 from tests.faults.scenarios.state import ever_new_cards
 from tests.faults.workload import summaries, transactions
 from tests.kafka import clients
@@ -73,13 +76,17 @@ def backlog(stage, count=10_000_000, codec="none"):
     rig = stage.rig(summaries, count, shape={"cards": 100_000}, partitions=64, output_partitions=64)
     clients.produce(rig.broker, rig.input, rig.take(count), {"compression.type": codec, "linger.ms": 100})
     ends = rig.offsets(rig.input)
+    # A read_committed client would wait for a gap between transactions, and look long after halfway.
+    settings = {"bootstrap.servers": rig.broker, "group.id": rig.group, "isolation.level": "read_uncommitted"}
+    onlooker = stage.enter_context(closing(Consumer(settings | {"enable.auto.commit": False})))
+    places = [TopicPartition(rig.input, partition) for partition in ends]
     worker = rig.worker().ready()
     reached, moved_at = dict.fromkeys(ends, 0), dict.fromkeys(ends, time.monotonic())
     waits, halfway = [], []
 
     def done():
-        committed, now = rig.committed(), time.monotonic()
-        for partition, offset in committed.items():
+        committed, now = onlooker.committed(places, PATIENCE_SECONDS), time.monotonic()
+        for partition, offset in ((place.partition, place.offset) for place in committed):
             if offset > reached[partition]:
                 waits.append(now - moved_at[partition])
                 reached[partition], moved_at[partition] = offset, now
@@ -100,6 +107,7 @@ def backlog(stage, count=10_000_000, codec="none"):
 
 
 def zstd_backlog(stage, count=10_000_000):
+    """A partition's turn is some 27,000 events, so a much smaller backlog is half done within one round."""
     return backlog(stage, count, "zstd")
 
 
