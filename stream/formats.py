@@ -19,7 +19,7 @@ from fraudscore.stream.avro import VERDICT_SCHEMA, AvroReader, Unreadable, encod
 from fraudscore.stream.connection import SchemaRegistry
 from fraudscore.stream.records.columns import Blobs, Records
 from fraudscore.stream.schemas import Reference, Registered, RegistryClient
-from fraudscore.stream.wire.cluster import together
+from fraudscore.stream.waiting import together
 
 FRAME = struct.Struct(">BI")
 SETTLING_SECONDS = 1.0

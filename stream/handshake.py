@@ -18,6 +18,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.connection import Connection
 from fraudscore.stream.oauth import TokenError
+from fraudscore.stream.waiting import cancel
 
 CONNECT_SECONDS = 5
 REQUEST_SECONDS = 30
@@ -49,9 +50,7 @@ async def connect(connection: Connection, servers: Sequence[str] = ()) -> AsyncI
         except (errors.KafkaConnectionError, TimeoutError):
             raise ConnectError(f"the broker at {link.host}:{link.port} stopped answering") from None
     finally:
-        for attempt in attempts:
-            attempt.cancel()
-        await asyncio.gather(*attempts, return_exceptions=True)
+        await cancel(attempts)
         for each in links:
             each.close()
 

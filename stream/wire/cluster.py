@@ -7,7 +7,7 @@ package speaks through AIOKafkaClient, the connection pool beneath it, which is 
 import asyncio
 import struct
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
 
@@ -71,26 +71,6 @@ def check(action: str, *codes: int) -> None:
     """Raise for the first error. Code 55 only says that another part of the request failed."""
     if any(codes):
         raise BrokerError(action, min(filter(None, codes), key=lambda code: code == 55))
-
-
-async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Like asyncio.gather, but a failure cancels the rest, and waits for them to end."""
-    waiting = list(calls)
-    if len(waiting) < 2:
-        return [await call for call in waiting]
-    tasks = [asyncio.ensure_future(call) for call in waiting]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
-        return [task.result() for task in tasks if task.done()]
-    except BaseException:
-        await cancel(tasks)
-        raise
-
-
-async def cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Cluster:

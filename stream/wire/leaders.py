@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from aiokafka.client import CoordinationType
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
-from fraudscore.stream.wire.cluster import Cluster, check, together
+from fraudscore.stream.waiting import together
+from fraudscore.stream.wire.cluster import Cluster, check
 from fraudscore.stream.wire.requests import TopicFacts
 from fraudscore.stream.wire.writer import Place
 

@@ -17,7 +17,8 @@ from aiokafka.protocol.admin import ApiVersionRequest
 from aiokafka.protocol.transaction import AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest
 
 from fraudscore.stream.records.building import Batch
-from fraudscore.stream.wire.cluster import Cluster, together
+from fraudscore.stream.waiting import together
+from fraudscore.stream.wire.cluster import Cluster
 from fraudscore.stream.wire.leaders import Leaders
 from fraudscore.stream.wire.offsets import Group, Positions, by_topic
 from fraudscore.stream.wire.requests import FencedOffsetCommit, TransactionState

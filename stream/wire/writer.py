@@ -9,7 +9,8 @@ from aiokafka.protocol.commit import OffsetCommitRequest
 from aiokafka.protocol.transaction import InitProducerIdRequest
 
 from fraudscore.stream.records.building import Batch
-from fraudscore.stream.wire.cluster import REQUEST_TIMEOUT_MS, Cluster, check, together
+from fraudscore.stream.waiting import together
+from fraudscore.stream.wire.cluster import REQUEST_TIMEOUT_MS, Cluster, check
 from fraudscore.stream.wire.offsets import Group, Positions, by_topic
 from fraudscore.stream.wire.requests import Produce
 

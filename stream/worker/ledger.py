@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 import msgspec
 
@@ -11,6 +10,7 @@ from fraudscore.model.verdicts import Verdicts
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Records
+from fraudscore.stream.waiting import set_within
 from fraudscore.stream.wire.offsets import Group, Position
 from fraudscore.stream.wire.writer import Place, Writer
 from fraudscore.stream.worker.outbox import Outbox
@@ -112,11 +112,11 @@ class Ledger:
 
     async def run(self) -> None:
         while self._offsets or not self._closing:
-            if not await _set_within(self._waiting, IDLE_SECONDS):
+            if not await set_within(self._waiting, IDLE_SECONDS):
                 await self._writer.settle()
                 continue
             if not self._closing:
-                await _set_within(self._due, HOLD_SECONDS)
+                await set_within(self._due, HOLD_SECONDS)
             if self._offsets:
                 # What is scored during these round trips still catches this transaction.
                 await self._writer.begin(self._places(), self._group)
@@ -165,11 +165,3 @@ class Ledger:
             )
         await self._writer.commit(batches, self._group, positions)
         self.committed.update(offsets)
-
-
-async def _set_within(event: asyncio.Event, seconds: float) -> bool:
-    if not event.is_set():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await event.wait()
-    return event.is_set()

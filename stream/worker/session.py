@@ -13,7 +13,8 @@ import numpy as np
 from fraudscore.model.arrays import Bools
 from fraudscore.stream.records.building import BatchBuilder
 from fraudscore.stream.records.columns import Records
-from fraudscore.stream.wire.cluster import BrokerError, Cluster, cancel, together
+from fraudscore.stream.waiting import cancel, together
+from fraudscore.stream.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.wire.fetcher import Fetcher
 from fraudscore.stream.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
 from fraudscore.stream.wire.transactions import TransactionalWriter

@@ -4,9 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.stream.waiting import set_within
 from fraudscore.stream.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.wire.fetcher import OutOfRangeError
 from fraudscore.stream.wire.offsets import EARLIEST, STALE_MEMBER_CODES, Group, list_offsets
@@ -71,13 +71,13 @@ class Supervisor:
                 self._plant.monitor.aborted()
                 if error.code in STALE_MEMBER_CODES:
                     log.warning("the group went on without this worker, which will join it again")
-                    await self._wait(_LONGEST_PAUSE)
+                    await set_within(self._stop, _LONGEST_PAUSE)
                     continue
                 log.error("%s. The offsets hold, and the worker will try again", error)
                 if error.code in _TOO_LARGE:
                     await self._plant.reread_limits()
                 pause = 0.1 if time.monotonic() - began > 60 else min(pause * 2 + 0.1, _LONGEST_PAUSE)
-                await self._wait(pause)
+                await set_within(self._stop, pause)
 
     async def _attempt(self, group: Group, assignment: Assignment, deliver: Deliver) -> None:
         async with Cluster.open(self._plant.settings.connection.arguments()) as cluster:
@@ -98,9 +98,5 @@ class Supervisor:
         self._plant.monitor.cards(0)
         while not self._stop.is_set():
             self._plant.monitor.progressed()
-            await self._wait(1)
+            await set_within(self._stop, 1)
         self._plant.monitor.unassigned()
-
-    async def _wait(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stop.wait(), seconds)

@@ -13,6 +13,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from fraudscore.stream.connection import Connection
+from fraudscore.stream.waiting import together
 from fraudscore.stream.wire import cluster as wire
 from fraudscore.stream.wire.offsets import Group, Position, committed
 from fraudscore.stream.wire.transactions import CALM_SECONDS, TransactionalWriter
@@ -94,7 +95,7 @@ async def successor_is_interrupted(story):
     await story.outage_turns()
     writer = story.writer()
     # As a worker does it, among others that end sooner.
-    starting, add = asyncio.create_task(wire.together([writer.start(), asyncio.Event().wait()])), writer._add
+    starting, add = asyncio.create_task(together([writer.start(), asyncio.Event().wait()])), writer._add
 
     async def interrupt(*arguments):
         await add(*arguments)
