@@ -1,6 +1,5 @@
 """The benchmark's own Kafka client: it makes topics, fills them, and watches what others do with them."""
 
-import time
 import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import wait
@@ -17,7 +16,9 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from tests.kafka.clients import create_topic
 
 Record = tuple[bytes, bytes]
 _COORDINATOR_STARTING = (
@@ -46,11 +47,8 @@ class Kafka:
     @contextmanager
     def topic(self, partitions: int) -> Iterator[str]:
         """A new topic. It is deleted afterwards, with every topic whose name contains its name."""
-        name = f"benchmark-{uuid.uuid4().hex[:12]}"
-        self._admin.create_topics([NewTopic(name, partitions)])[name].result()
+        name = create_topic(self.address, f"benchmark-{uuid.uuid4().hex[:12]}", partitions)
         try:
-            while name not in self._admin.list_topics(timeout=10).topics:
-                time.sleep(0.02)
             yield name
         finally:
             related = [topic for topic in self._admin.list_topics(timeout=10).topics if name in topic]
@@ -64,11 +62,12 @@ class Kafka:
         with self.topic(partitions) as output, self.topic(1) as dead_letter:
             yield Route(self.address, source, output, dead_letter, group=f"{output}-group")
 
-    def producer(self, linger_ms: int) -> Producer:
+    def producer(self, linger_ms: int, *, idempotent: bool = False) -> Producer:
         return Producer(
             {
                 "bootstrap.servers": self.address,
                 "partitioner": "murmur2_random",
+                "enable.idempotence": idempotent,
                 "linger.ms": linger_ms,
                 "batch.size": 256 * 1024,
                 "socket.nagle.disable": True,
@@ -76,8 +75,8 @@ class Kafka:
         )
 
     def fill(self, topic: str, records: Iterable[Record]) -> int:
-        """Write the records, and return how many the topic then holds."""
-        producer = self.producer(linger_ms=50)
+        """Write the records in order, and return how many the topic then holds."""
+        producer = self.producer(linger_ms=50, idempotent=True)
         producer.list_topics(topic, timeout=10)
         for key, value in records:
             while True:

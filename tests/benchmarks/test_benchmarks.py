@@ -11,6 +11,7 @@ from benchmarks.backlog import Commit, steady_pace
 from benchmarks.figures import Disagreement
 from benchmarks.peers.exported import Reason, Verdict
 from benchmarks.processes import ROOT
+from benchmarks.topics import Kafka
 
 FRAUD = Verdict("t1", "fraud", 0.9, "abc", [Reason("amount", 12.5, 2.0)])
 
@@ -38,6 +39,13 @@ def test_the_steady_pace_leaves_out_warming_and_the_idle_end():
     pace = steady_pace("peer", commits, [SimpleNamespace(peak_mb=1)])
     assert pace.rate.samples == [100] * 3
     assert pace.cpu_rate.samples == [200] * 3
+
+
+def test_a_new_topic_is_served_at_once(broker):
+    """Otherwise a first batch is retried, and can be overtaken. Many partitions widen the gap."""
+    kafka = Kafka(broker)
+    with kafka.topic(200) as topic:
+        assert kafka.length(topic) == 0  # This raises if a partition's leader refuses.
 
 
 def test_the_peers_still_give_the_products_verdicts(broker, tmp_path):

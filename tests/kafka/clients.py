@@ -9,6 +9,8 @@ from confluent_kafka.admin import AdminClient
 
 from fraudscore.stream import topics
 from fraudscore.stream.connection import Connection
+from fraudscore.stream.wire.cluster import Cluster
+from fraudscore.stream.wire.offsets import LATEST, list_offsets
 
 PATIENCE_SECONDS = 60
 
@@ -18,7 +20,18 @@ def unique(prefix="test"):
 
 
 def create_topic(broker, topic, partitions=1, config=None):
-    asyncio.run(topics.ensure(Connection(broker), topic, partitions, config))
+    """Returns once every partition's leader answers, which may be some time after it is listed.
+
+    Until then a producer's first batch can be refused and its second taken, idempotent or not
+    (KAFKA-15591), and a card's events would lie out of order.
+    """
+
+    async def create(connection):
+        count = await topics.ensure(connection, topic, partitions, config)
+        async with Cluster.open(connection.arguments()) as cluster:
+            await list_offsets(cluster, topic, range(count), LATEST)
+
+    asyncio.run(create(Connection(broker)))
     return topic
 
 
