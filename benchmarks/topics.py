@@ -69,6 +69,7 @@ class Kafka:
                 "partitioner": "murmur2_random",
                 "enable.idempotence": idempotent,
                 "linger.ms": linger_ms,
+                "log_level": 3,
                 "batch.size": 256 * 1024,
                 "socket.nagle.disable": True,
             }
