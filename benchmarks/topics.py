@@ -1,6 +1,5 @@
 """The benchmark's own Kafka client: it makes topics, fills them, and watches what others do with them."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing, contextmanager
@@ -18,7 +17,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from tests.kafka.clients import create_topic
+from tests.kafka.clients import create_topic, unique
 
 Record = tuple[bytes, bytes]
 _COORDINATOR_STARTING = (
@@ -47,7 +46,7 @@ class Kafka:
     @contextmanager
     def topic(self, partitions: int) -> Iterator[str]:
         """A new topic. It is deleted afterwards, with every topic whose name contains its name."""
-        name = create_topic(self.address, f"benchmark-{uuid.uuid4().hex[:12]}", partitions)
+        name = create_topic(self.address, unique("benchmark"), partitions)
         try:
             yield name
         finally:
