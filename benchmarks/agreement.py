@@ -34,7 +34,7 @@ def _same(a: Verdict, b: Verdict, tolerance: float) -> bool:
     return (
         (a.verdict, a.model, len(a.reasons)) == (b.verdict, b.model, len(b.reasons))
         and isclose(a.score, b.score, rel_tol=tolerance)
-        and all(map(_same_reason, a.reasons, b.reasons))
+        and all(map(_same_reason, a.reasons, b.reasons, strict=False))
     )
 
 

@@ -30,7 +30,7 @@ class Pace:
     busiest_share: float  # of the CPU time, where there are several programs
 
     @classmethod
-    def pooled(cls, paces: Sequence["Pace"]) -> "Pace":
+    def pooled(cls, paces: Sequence[Pace]) -> Pace:
         """With one sample for each run."""
         columns = zip(*((pace.rate, pace.cpu_rate, pace.memory) for pace in paces), strict=True)
         rate, cpu_rate, memory = (replace(runs[0], samples=[run.value for run in runs]) for runs in columns)

@@ -37,7 +37,7 @@ class Figure:
     exact: bool = False
 
     @classmethod
-    def mean_of(cls, name: str, known: float, values: list[float]) -> "Figure":
+    def mean_of(cls, name: str, known: float, values: list[float]) -> Figure:
         return cls(f"{name}, mean of {len(values)}", known, fmean(values), stdev(values))
 
     @property

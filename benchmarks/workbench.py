@@ -7,13 +7,11 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from benchmarks.figures import Figure
 from benchmarks.topics import Kafka
 from tests.kafka.cluster import Cluster
 
-Result = TypeVar("Result")
 THREADS = os.cpu_count() or 1
 
 
@@ -56,7 +54,7 @@ class Workbench(ExitStack):
         return Path(folder, name).resolve()
 
 
-def timed(name: str, work: Callable[[], Result], repeats: int) -> tuple[Figure, Result]:
+def timed[Result](name: str, work: Callable[[], Result], repeats: int) -> tuple[Figure, Result]:
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from fraudscore.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from fraudscore.trainer.reading.source import Input, Source
+lazy from fraudscore.trainer.reading.source import Input, Source, Spelling
 
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A file, a folder of files, or - for standard input.")
@@ -60,9 +58,7 @@ class FileOptions:
         typer.Option(help="The decimal mark, where the file doesn't show it."),
     ] = None
 
-    def source(self, data: "Input") -> "Source":
-        from fraudscore.trainer.reading.source import Source, Spelling
-
+    def source(self, data: Input) -> Source:
         return Source(
             data,
             fields=parse_fields(self.field),
@@ -93,7 +89,7 @@ class LabelOptions(FileOptions):
     ] = 30.0
     warm: Warm = None
 
-    def source(self, data: "Input") -> "Source":
+    def source(self, data: Input) -> Source:
         return replace(
             super().source(data),
             labels=tuple(self.labels or ()),
@@ -130,7 +126,7 @@ class DataOptions(LabelOptions):
         typer.Option(metavar="CODE", help="The model's currency. By default, the one whose rate is 1."),
     ] = None
 
-    def source(self, data: "Input") -> "Source":
+    def source(self, data: Input) -> Source:
         return replace(
             super().source(data),
             locations=self.locations,

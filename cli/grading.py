@@ -8,6 +8,8 @@ from fraudscore.cli.topic_inputs import TopicOptions, topic_of
 from fraudscore.model.model import Model
 from fraudscore.trainer import grading
 from fraudscore.trainer.history import History, Source
+lazy from fraudscore.stream.ranges import read_records
+lazy from fraudscore.trainer.report.page import write_report
 
 
 def show_grades(
@@ -20,8 +22,6 @@ def show_grades(
     report: Path | None,
 ) -> None:
     if topic := topic_of(place):
-        from fraudscore.stream.ranges import read_records
-
         batches = (
             (each.values.tolist(), each.timestamps) for each in read_records(topics.connection(), topic)
         )
@@ -32,7 +32,5 @@ def show_grades(
     tables = {"By model": grades["models"], "By week and model": grades["weeks"]}
     print(as_json(grades) if json else "\n\n".join(map(as_table, tables.values())))
     if report:
-        from fraudscore.trainer.report.page import write_report
-
         note = "Weeks begin on Monday, UTC. Verdicts without a label yet are in no other figure."
         write_report(report, "Published verdicts", note=note, tables=tables)

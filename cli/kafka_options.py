@@ -3,15 +3,13 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from fraudscore.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from fraudscore.stream.connection import Connection, Sasl, SchemaRegistry, Tls
-    from fraudscore.stream.oauth import Tokens
+lazy from fraudscore.stream.connection import PROTOCOLS, Connection, Sasl, SchemaRegistry, Tls
+lazy from fraudscore.stream.oauth import Tokens
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -93,9 +91,7 @@ class KafkaOptions:
         _option("schema-registry-ca", "FILE", "The authority that signed the registry's certificate."),
     ] = None
 
-    def connection(self) -> "Connection":
-        from fraudscore.stream.connection import PROTOCOLS, Connection
-
+    def connection(self) -> Connection:
         if not self.broker:
             raise UsageError("name a Kafka broker with --broker HOST:PORT or FRAUDSCORE_BROKER")
         sasl, tls = self._sasl(), self._tls()
@@ -112,25 +108,19 @@ class KafkaOptions:
             raise UsageError(f"{protocol} has no TLS, but certificates were given. Use {implied}")
         return Connection(self.broker, tls if protocol.endswith("SSL") else None, sasl, self._registry(tls))
 
-    def _registry(self, tls: "Tls") -> "SchemaRegistry | None":
-        from fraudscore.stream.connection import SchemaRegistry
-
+    def _registry(self, tls: Tls) -> SchemaRegistry | None:
         if not self.schema_registry:
             return None
         password = _secret("FRAUDSCORE_SCHEMA_REGISTRY_PASSWORD")
         tls = replace(tls, ca=self.schema_registry_ca)
         return SchemaRegistry(self.schema_registry, self.schema_registry_username, password, tls)
 
-    def _tls(self) -> "Tls":
-        from fraudscore.stream.connection import Tls
-
+    def _tls(self) -> Tls:
         if self.ssl_key and not self.ssl_certificate:
             raise UsageError("--ssl-key needs --ssl-certificate")
         return Tls(self.ssl_ca, self.ssl_certificate, self.ssl_key, _secret("FRAUDSCORE_SSL_KEY_PASSWORD"))
 
-    def _sasl(self) -> "Sasl | None":
-        from fraudscore.stream.connection import Sasl
-
+    def _sasl(self) -> Sasl | None:
         tokens = self._tokens()
         password = _secret("FRAUDSCORE_SASL_PASSWORD")
         if self.sasl_password_file:
@@ -145,9 +135,7 @@ class KafkaOptions:
             raise UsageError(f"the --oauth options are for OAUTHBEARER, not {mechanism}")
         return Sasl(mechanism, self.sasl_username, password, tokens)
 
-    def _tokens(self) -> "Tokens | None":
-        from fraudscore.stream.oauth import Tokens
-
+    def _tokens(self) -> Tokens | None:
         pairs = [extension.partition("=") for extension in self.oauth_extension or ()]
         if not all(name.isalpha() and value and value.isprintable() for name, _, value in pairs):
             raise UsageError("--oauth-extension must be NAME=VALUE, with a name of letters alone")

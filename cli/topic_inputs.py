@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fraudscore.cli.kafka_options import KafkaOptions, Since, Until
 from fraudscore.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from fraudscore.trainer.reading.source import Input, Source
+lazy from fraudscore.stream.ranges import Bounds, read_values
+lazy from fraudscore.trainer.reading.source import Input, Messages, Source
 
 PREFIX = "topic:"
 DataOrTopic = Annotated[
@@ -18,7 +17,7 @@ DataOrTopic = Annotated[
 ]
 
 
-def topic_of(name: "Input") -> str | None:
+def topic_of(name: Input) -> str | None:
     return str(name).removeprefix(PREFIX) if isinstance(name, Path) and str(name).startswith(PREFIX) else None
 
 
@@ -29,7 +28,7 @@ class TopicOptions(KafkaOptions):
     since: Since = None
     until: Until = None
 
-    def with_topics(self, source: "Source") -> "Source":
+    def with_topics(self, source: Source) -> Source:
         """The range applies to the data. Labels arrive later, so their topics are read whole."""
         if (self.since or self.until) and not topic_of(source.data):
             raise UsageError(f"--since and --until are for data in a topic, named as {PREFIX}NAME")
@@ -39,11 +38,9 @@ class TopicOptions(KafkaOptions):
             labels=tuple(map(self._opened, source.labels)),
         )
 
-    def _opened(self, name: "Input", since: str | None = None, until: str | None = None) -> "Input":
+    def _opened(self, name: Input, since: str | None = None, until: str | None = None) -> Input:
         topic = topic_of(name)
         if not topic:
             return name
-        from fraudscore.stream.ranges import Bounds, read_values
-        from fraudscore.trainer.reading.source import Messages
 
         return Messages(topic, read_values(self.connection(), topic, Bounds.parse(since, until)))

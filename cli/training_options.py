@@ -3,14 +3,12 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from fraudscore.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from fraudscore.trainer.settings import Settings
+lazy from fraudscore.trainer.settings import Settings
 
 PICKED = "[default: picked on held-out rows]"
 
@@ -34,9 +32,7 @@ class PolicyOptions:
         float | None, Option(metavar="SHARE", help="Set the block threshold to block this share of events.")
     ] = None
 
-    def settings(self) -> "Settings":
-        from fraudscore.trainer.settings import Settings
-
+    def settings(self) -> Settings:
         return Settings(**dataclasses.asdict(self))
 
 
@@ -70,9 +66,7 @@ class TrainingOptions(PolicyOptions):
         Option("--propagate-labels", help="Label the unlabelled rows from their neighbours, then boost."),
     ] = False
 
-    def settings(self) -> "Settings":
-        from fraudscore.trainer.settings import Settings
-
+    def settings(self) -> Settings:
         values = dataclasses.asdict(self)
         params = {}
         for text in values.pop("param") or []:

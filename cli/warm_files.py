@@ -12,6 +12,9 @@ from fraudscore.model.model import Model
 from fraudscore.model.scorer import Scorer
 from fraudscore.stream.records.columns import Blobs
 from fraudscore.stream.worker.file_history import FileHistory
+lazy from fraudscore.trainer.reading.batches import read_events
+lazy from fraudscore.trainer.reading.chunks import SHOWN_BAD_ROWS, BadRows
+lazy from fraudscore.trainer.reading.joining import join_events
 
 
 def history_reader(
@@ -28,9 +31,6 @@ def history_reader(
 
     def read() -> FileHistory:
         # These bring in Polars, which a worker whose state is already in Kafka never needs.
-        from fraudscore.trainer.reading.batches import read_events
-        from fraudscore.trainer.reading.chunks import SHOWN_BAD_ROWS, BadRows
-        from fraudscore.trainer.reading.joining import join_events
 
         bad, batches, keys = BadRows(SHOWN_BAD_ROWS), [], []
         for batch in read_events(source, scorer, warm=True):

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t fraudscore:0.1.0 .
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/fraudscore UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /source
@@ -13,7 +13,7 @@ COPY stream stream
 COPY trainer trainer
 RUN uv sync --frozen --no-default-groups --no-editable
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 # A new named volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --no-create-home fraudscore && install -d -o fraudscore /registry /data
 COPY --from=build /opt/fraudscore /opt/fraudscore

@@ -59,7 +59,7 @@ def _read_others(texts: dict[int, Any], locations: Locations, problems: Problems
     for row, text in texts.items():
         try:
             amounts = _decode(text or b"null")
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             reject(problems, [row], *(_MISSING if bytes(text or b"null") == b"null" else _NOT_NUMBERS))
             continue
         if isinstance(amounts, dict):

@@ -1,7 +1,7 @@
 """Array types, and the decorator for compiled loops over them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ Keys = NDArray[np.uint64]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 
 class _QuickCache(FunctionCache):
     """Numba's own cache imports the whole compiler and SciPy, even to load code that is compiled."""
@@ -28,7 +26,7 @@ class _QuickCache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running.
 
     Numba notices changes only to the function's own file, so a kernel calls no kernel of another module.

@@ -142,7 +142,7 @@ def _has(text: bytes | msgspec.Raw, path: Path) -> bool:
     try:
         for key in path:
             text = _decode_object(text)[key]
-    except (KeyError, msgspec.DecodeError, UnicodeDecodeError):
+    except KeyError, msgspec.DecodeError, UnicodeDecodeError:
         return False
     return True
 
@@ -168,7 +168,7 @@ class _Batch:
         for row, value in enumerate(column):
             try:
                 column[row] = msgspec.json.decode(value) if isinstance(value, msgspec.Raw | bytes) else value
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 reject(self.problems, [row], Cause.INVALID_JSON, f"`{self.name(field)}` is not valid JSON")
                 column[row] = None
         return column

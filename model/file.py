@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
+lazy import joblib
 
 from fraudscore.model.atomic import replacing
 from fraudscore.model.errors import ModelError
@@ -32,8 +33,6 @@ class _DataUnpickler(pickle._Unpickler):
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model atomically."""
-    import joblib
-
     content = to_plain(model)
     from_plain(content, Model)  # never write what couldn't be read back
     stored = {

@@ -119,7 +119,7 @@ class JsonFields:
             if len(siblings) < _WORTH_FLATTENING:
                 return {path: list(map(attrgetter(self._attributes[path]), parents))}
             flat: list[Any] = reduce(iadd, map(msgspec.structs.astuple, parents), [])
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             return {path: list(map(getattr, parents, repeat(self._attributes[path]), repeat(None)))}
         return {sibling: flat[index :: len(siblings)] for index, sibling in enumerate(siblings)}
 

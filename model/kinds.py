@@ -1,7 +1,6 @@
 """The summary and features kinds of model: how events become the matrix that a detector sees."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from fraudscore.model.locations import Locations
 from fraudscore.model.money import Money
 from fraudscore.model.stored import Stored, require
 from fraudscore.model.values import folded
-
-if TYPE_CHECKING:
-    from fraudscore.model.cards.state import CardHistory
+lazy from fraudscore.model.cards.state import CardHistory
 
 
 class Columns(Stored, frozen=True):
@@ -70,7 +67,7 @@ class Kind(Stored, frozen=True, kw_only=True, tag_field="kind"):
         """The features' names, in the matrix's order. Those of `columns` keep their own names."""
         raise NotImplementedError
 
-    def matrix(self, events: Events, money: Money, history: "CardHistory | None" = None) -> Floats:
+    def matrix(self, events: Events, money: Money, history: CardHistory | None = None) -> Floats:
         """(events, features), C-ordered. NaN is a missing value. Bad rows hold anything."""
         raise NotImplementedError
 
@@ -94,7 +91,7 @@ class FeaturesKind(Kind, frozen=True, tag="features"):
     def names(self) -> list[str]:
         return self.columns.names
 
-    def matrix(self, events: Events, money: Money, history: "CardHistory | None" = None) -> Floats:
+    def matrix(self, events: Events, money: Money, history: CardHistory | None = None) -> Floats:
         return self.columns.matrix(events, money)
 
 
@@ -118,7 +115,7 @@ class SummaryKind(Kind, frozen=True, tag="summary"):
     def names(self) -> list[str]:
         return [f"cluster_{cluster}" for cluster in range(self.k)]
 
-    def matrix(self, events: Events, money: Money, history: "CardHistory | None" = None) -> Floats:
+    def matrix(self, events: Events, money: Money, history: CardHistory | None = None) -> Floats:
         assert events.spend is not None
         sums = np.zeros((len(events), self.k))
         _add_spend(events.spend.rows, events.spend.locations, events.spend.amounts, self.clusters, sums)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -18,9 +18,7 @@ from fraudscore.model.policy import Policy
 from fraudscore.model.scorer import Scorer
 from fraudscore.model.spread import Spread
 from fraudscore.model.stored import Stored, digest, from_plain, require, to_plain
-
-if TYPE_CHECKING:
-    from fraudscore.model.cards.state import CardState
+lazy from fraudscore.model.cards.state import CardState
 
 AnyKind = FeaturesKind | SummaryKind | TransactionKind
 
@@ -83,7 +81,7 @@ class Model(Stored, frozen=True, kw_only=True):
         return Scorer(cast(Any, self))  # mypy knows this class by its folder's name and by its package's
 
     def score_event(
-        self, event: Mapping[str, Any] | bytes | str, cards: "CardState | None" = None
+        self, event: Mapping[str, Any] | bytes | str, cards: CardState | None = None
     ) -> dict[str, Any]:
         """The verdict that a worker would publish. A transaction joins `cards`, which is its history."""
         event = event.encode() if isinstance(event, str) else event

@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
+lazy from iso4217 import Currency
 
 from fraudscore.model.arrays import Floats
 from fraudscore.model.events import Texts
@@ -60,13 +61,9 @@ def _minor_units(code: str) -> float:
 
 @cache
 def _exponents() -> dict[str, int]:
-    from iso4217 import Currency
-
     return {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
 
 
 @cache
 def _letter_codes() -> dict[str, str]:
-    from iso4217 import Currency
-
     return {f"{currency.number:03}": currency.code for currency in Currency}

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+lazy from filelock import FileLock
 
 from fraudscore.model.atomic import replacing
 from fraudscore.model.errors import ModelError
@@ -115,10 +116,8 @@ class Registry:
         return found[-1]
 
     @contextmanager
-    def locked(self) -> Iterator["Writer"]:
+    def locked(self) -> Iterator[Writer]:
         """Wait for other writers. The system frees the lock of a process that dies."""
-        from filelock import FileLock
-
         self._models.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             for folder in (self.folder, self._models):

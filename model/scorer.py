@@ -1,7 +1,6 @@
 """The one path from events to verdicts, for files, topics and the Python API alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +10,8 @@ from fraudscore.model.decoding import EventDecoder
 from fraudscore.model.events import Events
 from fraudscore.model.packing import Values
 from fraudscore.model.verdicts import Verdicts
-
-if TYPE_CHECKING:
-    from fraudscore.model.cards.state import CardHistory
-    from fraudscore.model.model import Model
+lazy from fraudscore.model.cards.state import CardHistory
+lazy from fraudscore.model.model import Model
 
 
 class Scorer:
@@ -26,7 +23,7 @@ class Scorer:
 
     def __init__(
         self,
-        model: "Model",
+        model: Model,
         *,
         fields: Mapping[str, str] | None = None,
         minor_units: bool | None = None,
@@ -49,7 +46,7 @@ class Scorer:
         geographic = getattr(getattr(kind, "locations", None), "geographic", False)
         return checks.accept(events, kind.columns, self.model.money, self.minor_units, geographic)
 
-    def score(self, events: Events, history: "CardHistory | None" = None) -> Verdicts:
+    def score(self, events: Events, history: CardHistory | None = None) -> Verdicts:
         """`history` is what `CardState.admit` gave for these events, if they are transactions."""
         return self.decide(events, self.model.kind.matrix(events, self.model.money, history))
 

@@ -1,12 +1,10 @@
 """Records that are kept in the model file, and their form as built-in values."""
 
 import hashlib
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
-
-Record = TypeVar("Record")
 
 
 class Stored(
@@ -36,7 +34,7 @@ def to_plain(record: object) -> Any:
     return msgspec.to_builtins(record, enc_hook=_write_array, builtin_types=(bytes,), str_keys=True)
 
 
-def from_plain(plain: object, kind: type[Record]) -> Record:
+def from_plain[Record](plain: object, kind: type[Record]) -> Record:
     """The reverse of `to_plain`. Raises `msgspec.ValidationError`."""
     return msgspec.convert(plain, kind, dec_hook=_read_array, builtin_types=(bytes,), str_keys=True)
 

@@ -69,7 +69,7 @@ def _number(value: Any, kinds: tuple[type, ...]) -> float:
         return np.nan
     try:
         number = float(value) if type(value) in kinds else np.inf
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.inf
     return number if number == number else np.inf
 
@@ -127,7 +127,7 @@ def _iso_milliseconds(column: list[Any]) -> Floats:
     while len(moments) < len(column):
         try:
             moments.extend(pending)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             failed.append(len(moments))
             moments.append(_EPOCH)
     parsed = np.empty(len(moments))

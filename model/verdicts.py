@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,9 +12,7 @@ import numpy as np
 from fraudscore.model.arrays import Bools, Floats, Ints, kernel
 from fraudscore.model.events import Events, Problems, as_list, pick
 from fraudscore.model.splicing import splice
-
-if TYPE_CHECKING:
-    from fraudscore.model.model import Model
+lazy from fraudscore.model.model import Model
 
 MAX_REASONS = 3
 _WORTH_SPLICING = 200
@@ -44,7 +42,7 @@ class Verdict(msgspec.Struct, gc=False, omit_defaults=True):
 class Verdicts:
     """The arrays have an entry for each event that could be scored, in the input's order."""
 
-    model: "Model"
+    model: Model
     events: Events
     rows: Ints  # where each is among the events
     features: Floats
@@ -102,7 +100,7 @@ class Verdicts:
                 np.array([*(rule.name for rule in policy.rules), None], object)[self.fired].tolist(),
                 map(dict, map(zip, repeat(self.copy), copied)) if self.copy else repeat(None),
             ]
-        return list(map(Verdict, *columns))
+        return list(map(Verdict, *columns, strict=False))
 
     def json_lines(self) -> bytes:
         """One line for each verdict. No other byte is a newline."""
@@ -118,7 +116,7 @@ class Verdicts:
         others = _encode_lines(self.take(np.flatnonzero(~usual)).records())
         return splice(template, usual, ids, _encode_lines(self.scores.tolist()), others)
 
-    def take(self, chosen: Ints) -> "Verdicts":
+    def take(self, chosen: Ints) -> Verdicts:
         """Some of the verdicts, in this order."""
         parts = {name: getattr(self, name)[chosen] for name in ("rows", "features", "scores", "fired")}
         return replace(self, **parts)
@@ -143,7 +141,7 @@ class Verdicts:
         for name, texts in self.events.texts.items():
             for entry in np.flatnonzero(feature == self.model.kind.names.index(name)).tolist():
                 values[entry] = texts.at(self.rows[alerts[alert[entry]]])
-        flat = list(map(Reason, names, values, parts[alert, feature].tolist()))
+        flat = list(map(Reason, names, values, parts[alert, feature].tolist(), strict=True))
         ends = np.cumsum(np.bincount(alert, minlength=len(alerts))).tolist()
         for row, start, end in zip(alerts.tolist(), [0, *ends], ends, strict=False):
             reasons[row] = flat[start:end]

@@ -35,6 +35,9 @@ class Tls:
             context = ssl.create_default_context(cafile=self.ca)
         except OSError as error:
             raise FraudscoreError(f"can't read PEM certificates from {self.ca}: {error.strerror}") from None
+        # Python's strict mode refuses authorities with no key usage, such as Strimzi's, which Java accepts.
+        # The chain, its dates and the host name are checked either way.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.certificate is None:
             return context
         try:

@@ -35,7 +35,7 @@ class Tally:
         for value in records.values.take(records.timestamps.argsort(kind="stable")).tolist():
             try:
                 verdict = _DECODER.decode(value or b"")
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
                 self.unreadable += 1
                 continue
             self.verdicts += 1
@@ -61,7 +61,7 @@ class Tally:
         return self.flagged / max(self.verdicts, 1)
 
 
-async def follow(connection: Connection, topic: str, since: Bound | None) -> AsyncGenerator[Records, None]:
+async def follow(connection: Connection, topic: str, since: Bound | None) -> AsyncGenerator[Records]:
     """Committed records as JSON, from `since` or else from now. While none come, empty batches do."""
     codec = Codec(connection.registry)
     async with open_cluster(connection, topic) as cluster:

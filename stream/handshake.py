@@ -47,7 +47,7 @@ async def connect(connection: Connection, servers: Sequence[str] = ()) -> AsyncI
         link = await _first_open(attempts)
         try:
             yield link
-        except (errors.KafkaConnectionError, TimeoutError):
+        except errors.KafkaConnectionError, TimeoutError:
             raise ConnectError(f"the broker at {link.host}:{link.port} stopped answering") from None
     finally:
         await cancel(attempts)

@@ -39,7 +39,7 @@ class Tokens(AbstractTokenProvider):
         self._fetched = False
 
     @classmethod
-    def from_function(cls, name: str, extensions: Mapping[str, str]) -> "Tokens":
+    def from_function(cls, name: str, extensions: Mapping[str, str]) -> Tokens:
         try:
             fetch = pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
@@ -52,7 +52,7 @@ class Tokens(AbstractTokenProvider):
         return cls(name, fetch, extensions)
 
     @classmethod
-    def from_file(cls, path: Path, extensions: Mapping[str, str]) -> "Tokens":
+    def from_file(cls, path: Path, extensions: Mapping[str, str]) -> Tokens:
         return cls(str(path), lambda: path.read_text(encoding="utf-8-sig"), extensions)
 
     def extensions(self) -> dict[str, str]:

@@ -31,7 +31,7 @@ class Bound:
     is_time: bool
 
     @classmethod
-    def parse(cls, text: str, option: str) -> "Bound":
+    def parse(cls, text: str, option: str) -> Bound:
         if offset := re.fullmatch(r"offset:\s*(\d{1,18})", text.strip(), re.IGNORECASE):
             return cls(int(offset[1]), is_time=False)
         try:
@@ -52,7 +52,7 @@ class Bounds:
     until: Bound | None = None
 
     @classmethod
-    def parse(cls, since: str | None, until: str | None) -> "Bounds":
+    def parse(cls, since: str | None, until: str | None) -> Bounds:
         start = None if since is None else Bound.parse(since, "--since")
         end = None if until is None else Bound.parse(until, "--until")
         if start and end and start.is_time == end.is_time and start.value > end.value:
@@ -78,8 +78,8 @@ class Range:
         return sum(max(0, self.ends[partition] - start) for partition, start in self.starts.items())
 
     async def read(
-        self, cluster: Cluster, task: str, arrange: Callable[[Fetcher], AsyncGenerator[Fetched, None]] = aiter
-    ) -> AsyncGenerator[Fetched, None]:
+        self, cluster: Cluster, task: str, arrange: Callable[[Fetcher], AsyncGenerator[Fetched]] = aiter
+    ) -> AsyncGenerator[Fetched]:
         """Each partition's records come in order. Progress is logged under the name `task`."""
         progress, positions = Progress(task, self.size), dict(self.starts)
         async with aclosing(arrange(Fetcher(cluster, self.topic, self.starts, self.ends))) as fetches:
@@ -137,7 +137,7 @@ def describe_oldest(topic: str, oldest: Offsets) -> str:
 def read_records(connection: Connection, topic: str, bounds: Bounds = WHOLE) -> Iterator[Records]:
     """Batches of the range, for callers with no event loop. Avro comes as JSON, or null if unreadable."""
 
-    async def read() -> AsyncGenerator[Records, None]:
+    async def read() -> AsyncGenerator[Records]:
         codec = Codec(connection.registry)
         async with open_cluster(connection, topic) as cluster:
             span = await resolve(cluster, topic, bounds)

@@ -41,7 +41,7 @@ async def commit(
     """If it fails or is interrupted, abort: an open transaction holds up the topic's readers."""
     try:
         await writer.commit(batches, group, positions)
-    except (FraudscoreError, asyncio.CancelledError):
+    except FraudscoreError, asyncio.CancelledError:
         with suppress(FraudscoreError, TimeoutError):
             await asyncio.wait_for(writer.abort(), ABORT_SECONDS)
         raise

@@ -65,7 +65,7 @@ async def settings(connection: Connection, topic: str) -> dict[str, str]:
     async with connect(connection) as link:
         try:
             answer = await link.send(DescribeConfigsRequest([(ConfigResourceType.TOPIC, topic, None)]))
-        except (errors.IncompatibleBrokerVersion, NotImplementedError):
+        except errors.IncompatibleBrokerVersion, NotImplementedError:
             return {}
     *_, entries = answer.resources[0]
     return {name: value for name, value, *_ in entries}
@@ -105,7 +105,7 @@ async def _create(link: AIOKafkaConnection, topic: str, partitions: int, config:
     wanted = (topic, partitions, BROKER_DEFAULT, (), list(config.items()))
     try:
         answer = await link.send(CreateTopicsRequest([wanted], REQUEST_SECONDS * 1000, validate_only=False))
-    except (errors.IncompatibleBrokerVersion, NotImplementedError):
+    except errors.IncompatibleBrokerVersion, NotImplementedError:
         raise TopicError(
             f"the topic {topic} doesn't exist, and this broker can't be asked to create it"
         ) from None

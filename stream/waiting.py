@@ -3,12 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
+async def together[T](calls: Iterable[Awaitable[T]]) -> list[T]:
     """Like asyncio.gather, but a failure cancels the rest, and waits for them to end."""
     waiting = list(calls)
     if len(waiting) < 2:

@@ -30,7 +30,7 @@ class Protocol:
     top_cards: int = 100
     daily_alerts: int = 100
 
-    def splits(self) -> Iterator["Split"]:
+    def splits(self) -> Iterator[Split]:
         for fold in range(self.folds):
             start = (self.train_from - EPOCH).days + fold * self.test_days
             test = start + self.train_days + self.delay_days

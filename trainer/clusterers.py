@@ -5,6 +5,13 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+lazy from kmedoids import fasterpam
+lazy from scipy.spatial import KDTree
+lazy from scipy.spatial.distance import cdist
+lazy from sklearn.cluster import AgglomerativeClustering, KMeans
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.mixture import GaussianMixture
+lazy from threadpoolctl import threadpool_limits
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.cards.places import unit_vectors
@@ -43,9 +50,6 @@ def cluster_points(points: Floats, name: str, k: int, seed: int) -> Ints:
             f"--k is {k:,}, but {name} makes at most {MOST_CLUSTERS:,} clusters; mst has no limit"
         )
 
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
     method, limit = _METHODS[name]
     points = _unit_spread(points)
     sample = points
@@ -53,8 +57,8 @@ def cluster_points(points: Floats, name: str, k: int, seed: int) -> Ints:
         log.info("%s is fitted on a sample of %s of the %s points", name, f"{limit:,}", f"{len(points):,}")
         sample = points[np.sort(np.random.default_rng(seed).choice(len(points), limit, replace=False))]
     # Threads would change the order of sums, and so the clusters, from one machine to the next.
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    # The limit reaches only libraries that are loaded, and naming the warning loads scikit-learn.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1):
         assign = method(sample, k, seed % 2**32)
         step = max(1, _BLOCK_CELLS // max(k, points.shape[1]))
         return numbered(
@@ -78,29 +82,20 @@ Assign = Callable[[Floats], Ints]
 
 
 def _kmeans(sample: Floats, k: int, seed: int) -> Assign:
-    from sklearn.cluster import KMeans
-
     restarts = 10 if len(sample) * k <= 250_000 else 1
     return KMeans(k, n_init=restarts, random_state=seed).fit(sample).predict
 
 
 def _average(sample: Floats, k: int, seed: int) -> Assign:
-    from sklearn.cluster import AgglomerativeClustering
-
     return _as_nearest(sample, AgglomerativeClustering(k, linkage="average").fit_predict(sample))
 
 
 def _kmedoids(sample: Floats, k: int, seed: int) -> Assign:
-    from kmedoids import fasterpam
-    from scipy.spatial.distance import cdist
-
     medoids = fasterpam(cdist(sample, sample), k, random_state=seed, n_cpu=1).medoids
     return _as_nearest(sample[medoids], np.arange(len(medoids)))
 
 
 def _gmm(sample: Floats, k: int, seed: int) -> Assign:
-    from sklearn.mixture import GaussianMixture
-
     # A full covariance needs many points for each dimension.
     covariance = "full" if len(sample) >= k * sample.shape[1] ** 2 else "diag"
     return (
@@ -110,8 +105,6 @@ def _gmm(sample: Floats, k: int, seed: int) -> Assign:
 
 def _as_nearest(known: Floats, clusters: Ints) -> Assign:
     """A point joins the cluster of the nearest known point."""
-    from scipy.spatial import KDTree
-
     tree = KDTree(known)
     return lambda points: clusters[tree.query(points)[1]]
 

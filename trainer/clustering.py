@@ -40,7 +40,9 @@ class Clustering:
 
     @property
     def chained(self) -> bool:
-        return self.method == "mst" and self.k > 1 and self.sizes.max() > CHAINED_SHARE * len(self.clusters)
+        return (
+            self.method == "mst" and self.k > 1 and int(self.sizes.max()) > CHAINED_SHARE * len(self.clusters)
+        )
 
 
 def describe_sizes(sizes: Ints) -> str:

@@ -11,6 +11,7 @@ from fraudscore.model.kinds import FeaturesKind, SummaryKind
 from fraudscore.model.locations import Locations
 from fraudscore.model.model import AnyKind, Model
 from fraudscore.trainer.history import History
+lazy from fraudscore.trainer.transactions import TransactionFeatures, evaluation_matrix
 
 
 class FeatureSource(Protocol):
@@ -24,8 +25,6 @@ class FeatureSource(Protocol):
 
 def feature_source(history: History) -> FeatureSource:
     if history.kind == "transaction":
-        from fraudscore.trainer.transactions import TransactionFeatures
-
         return TransactionFeatures(history)
     return _OwnFeatures(history)
 
@@ -33,8 +32,6 @@ def feature_source(history: History) -> FeatureSource:
 def model_features(model: Model, history: History, rows: Ints) -> Floats:
     """What `model` would have seen for the ascending `rows`, each at its own time."""
     if history.kind == "transaction":
-        from fraudscore.trainer.transactions import evaluation_matrix
-
         return evaluation_matrix(model, history, rows)
     return model.kind.matrix(events_at(history, rows), model.money)
 

@@ -51,7 +51,7 @@ def verdicts_in_topic(topic: str, batches: Iterable[tuple[Sequence[bytes | None]
             rows = [
                 (str(each.id), each.model, each.verdict) for each in map(decode, (v or b"" for v in values))
             ]
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             raise FraudscoreError(f"the topic {topic} holds records that are not verdicts") from None
         frames.append(pl.DataFrame(rows, _SCHEMA, orient="row").with_columns(published=times))
     return _checked(frames, topic)

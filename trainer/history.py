@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_128
@@ -21,9 +21,7 @@ from fraudscore.trainer.reading.gathering import Gatherer, Shape
 from fraudscore.trainer.reading.inference import announce, completed, infer_shape
 from fraudscore.trainer.reading.joining import ids_as_series
 from fraudscore.trainer.reading.source import Messages, Source
-
-if TYPE_CHECKING:
-    from fraudscore.model.model import Model
+lazy from fraudscore.model.model import Model
 
 __all__ = ["History", "Messages", "Source", "read_history"]
 
@@ -91,7 +89,7 @@ class History:
         return digest.hexdigest()[:16]
 
 
-def read_history(source: Source, model: "Model | None" = None, extras: Sequence[str] = ()) -> History:
+def read_history(source: Source, model: Model | None = None, extras: Sequence[str] = ()) -> History:
     """Read `source` as `model` sees it or, without one, work out what a model of it should see.
 
     `extras` are further fields to keep, such as those that rules read.

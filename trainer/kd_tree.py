@@ -20,7 +20,7 @@ class KdTree:
     high: Floats  # and the opposite corner
 
     @classmethod
-    def of(cls, points: Floats) -> "KdTree":
+    def of(cls, points: Floats) -> KdTree:
         points, rows = points.copy(), np.arange(len(points))
         starts = np.array([0, len(points)])
         lows, highs = [points[:1].copy()], [points[:1].copy()]  # node 0 is unused

@@ -16,6 +16,9 @@ from fraudscore.trainer.boosting.stopping import CHECKPOINTS, best_checkpoint
 from fraudscore.trainer.holdout import RANDOM_FOLDS, Fold, Labels
 from fraudscore.trainer.ranking import Ranking
 from fraudscore.trainer.settings import Settings
+lazy from fraudscore.trainer.challengers import catalogue
+lazy from fraudscore.trainer.challengers.catalogue import fill_labels
+lazy from fraudscore.trainer.challengers.sample import undersample
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ class Table:
     names: Sequence[str]
     categorical: Mapping[int, int]  # for a column of codes, how many there are
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> Table:
         return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], weights=self.weights[rows])
 
     def examples(self) -> Examples:
@@ -65,7 +68,7 @@ class Trial:
     def loss(self) -> float:
         return float(self.losses.sum())
 
-    def beats(self, other: "Trial", standard_errors: float) -> bool:
+    def beats(self, other: Trial, standard_errors: float) -> bool:
         """By more than chance, and by enough to matter. Both are trials of one learner on the same rows."""
         gains = other.losses - self.losses
         chance = standard_errors * gains.std() * np.sqrt(len(gains))
@@ -154,15 +157,11 @@ class StumpLearner:
     def _examples(self, table: Table) -> Examples:
         settings = self._settings
         if settings.propagate_labels and (table.labels < 0).any():
-            from fraudscore.trainer.challengers.catalogue import fill_labels
-
             table = replace(
                 table, labels=fill_labels(table.matrix, table.labels, settings, tuple(table.categorical))
             )
             table = table.take(np.flatnonzero(table.labels >= 0))
         if settings.undersample:
-            from fraudscore.trainer.challengers.sample import undersample
-
             random = np.random.default_rng(settings.seed)
             rows = undersample(np.arange(len(table.labels)), table.labels, settings.undersample, random)
             table = replace(table.take(rows), weights=np.ones(len(rows)))
@@ -174,8 +173,6 @@ class ChallengerLearner:
     needs_trial = False
 
     def __init__(self, settings: Settings) -> None:
-        from fraudscore.trainer.challengers import catalogue
-
         catalogue.params_of(settings)  # a wrong one is refused before any work
         self._settings = settings
         self._fit = catalogue.fit_challenger

@@ -17,7 +17,7 @@ class Ranking:
     caught: Floats  # frauds among the alerts
 
     @classmethod
-    def of(cls, scores: Floats, fraud: Bools, weights: Floats | None = None) -> "Ranking":
+    def of(cls, scores: Floats, fraud: Bools, weights: Floats | None = None) -> Ranking:
         """`weights` says how many rows each one stands for."""
         order = np.argsort(-scores, kind="stable")
         scores = scores[order]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,8 +24,6 @@ from fraudscore.trainer.reading.source import Source
 log = logging.getLogger(__name__)
 
 BATCHES_AHEAD = 4
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -80,7 +77,7 @@ def _warm(cards: CardState, scorer: Scorer, source: Source) -> int:
     return bad.count
 
 
-def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+def _ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Read on another thread while earlier items are used: Polars and the kernels free the GIL."""
     pool = ThreadPoolExecutor(1)
     try:

@@ -22,7 +22,7 @@ class SpanningTree:
     edges: Ints  # (m - 1, 2), shortest first; equal lengths in the order of their ends, the lower end first
 
     @classmethod
-    def of(cls, coordinates: Floats, geographic: bool = False) -> "SpanningTree":
+    def of(cls, coordinates: Floats, geographic: bool = False) -> SpanningTree:
         """`coordinates` is (m, any dimensions), or degrees of latitude and longitude if `geographic`."""
         points = unit_vectors(coordinates) if geographic else _below_one(coordinates)
         # Repeats hang on the first point at their place; in the k-d tree nothing could tell them apart.

@@ -1,7 +1,6 @@
 """The features of past transactions, each as a worker would have seen it at the time."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,9 +15,7 @@ from fraudscore.model.locations import Locations
 from fraudscore.model.model import Model
 from fraudscore.model.money import Money
 from fraudscore.trainer.location_history import Ledger, Reports
-
-if TYPE_CHECKING:
-    from fraudscore.trainer.history import History
+lazy from fraudscore.trainer.history import History
 
 LOCATION_COLUMNS = slice(len(CARD_NAMES), len(CARD_NAMES) + len(LOCATION_NAMES))
 NO_LOCATIONS: Keys = np.empty(0, np.uint64)
@@ -27,7 +24,7 @@ NO_LOCATIONS: Keys = np.empty(0, np.uint64)
 class TransactionFeatures:
     """Does once the work that no choice of clusters or rows changes. Rows arrive in the history's order."""
 
-    def __init__(self, history: "History") -> None:
+    def __init__(self, history: History) -> None:
         self._history = history
         self._ledger = _ledger(history, history.money)
         self._cards = whole_history(history.events)
@@ -59,14 +56,14 @@ class TransactionFeatures:
         return _as_known(kind, self._history.money, self._history, self._cards, self._ledger, rows)
 
 
-def evaluation_matrix(model: Model, history: "History", rows: Ints) -> Floats:
+def evaluation_matrix(model: Model, history: History, rows: Ints) -> Floats:
     """The features of `rows`. Every row of the history warms the cards, labelled or not."""
     assert isinstance(model.kind, TransactionKind)
     ledger = _ledger(history, model.money, model.kind.known.locations)
     return _as_known(model.kind, model.money, history, whole_history(history.events), ledger, rows)
 
 
-def with_fresh_table(model: Model, history: "History") -> Model:
+def with_fresh_table(model: Model, history: History) -> Model:
     """The same model with the newest location history. It never goes back to an older one."""
     if not isinstance(model.kind, TransactionKind) or _present(history) < model.kind.known.as_of:
         return model
@@ -76,7 +73,7 @@ def with_fresh_table(model: Model, history: "History") -> Model:
 
 
 def _as_known(
-    kind: TransactionKind, money: Money, history: "History", cards: CardHistory, ledger: Ledger, rows: Ints
+    kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledger: Ledger, rows: Ints
 ) -> Floats:
     events = history.events.take(rows)
     assert events.transactions is not None
@@ -88,13 +85,13 @@ def _as_known(
     return matrix
 
 
-def _present(history: "History") -> int:
+def _present(history: History) -> int:
     """Just after the last thing that the data shows."""
     assert history.now is not None
     return history.now + 1
 
 
-def _ledger(history: "History", money: Money, also: Keys = NO_LOCATIONS) -> Ledger:
+def _ledger(history: History, money: Money, also: Keys = NO_LOCATIONS) -> Ledger:
     batch, replaced = history.events.transactions, history.replaced_labels
     assert batch is not None
     rows = np.flatnonzero(history.outcomes >= 0)

@@ -38,7 +38,7 @@ class Recent:
     features: Floats
 
     @classmethod
-    def of(cls, model: Model, history: History) -> "Recent":
+    def of(cls, model: Model, history: History) -> Recent:
         rows = np.flatnonzero(~history.warm)
         if history.times is not None and model.provenance.last_time is not None:
             times = history.times[rows]

@@ -35,7 +35,11 @@ def stumps_of(model: Model) -> list[boosters.Stump]:
     below[0] += found.base
     above[0] += found.base
     return list(
-        map(boosters.Stump, *(array.tolist() for array in (found.feature, found.threshold, below, above)))
+        map(
+            boosters.Stump,
+            *(array.tolist() for array in (found.feature, found.threshold, below, above)),
+            strict=True,
+        )
     )
 
 
@@ -55,7 +59,7 @@ def export(path: Path, location_ids: Sequence[str] = ()) -> Path:
         curves.append(Curve(name, edges.tolist(), values.tolist(), missing))
     locations = _places(model.kind, location_ids) if isinstance(model.kind, TransactionKind) else []
     if isinstance(model.kind, SummaryKind):
-        locations = list(map(Location, model.kind.locations.ids, model.kind.clusters.tolist()))
+        locations = list(map(Location, model.kind.locations.ids, model.kind.clusters.tolist(), strict=True))
     exported = Exported(
         hash=model.hash,
         transactions=model.kind.name == "transaction",

@@ -60,7 +60,7 @@ class Exported(msgspec.Struct):
     locations: list[Location]
 
     @staticmethod
-    def read(path: str) -> "Exported":
+    def read(path: str) -> Exported:
         return msgspec.json.decode(Path(path).read_bytes(), type=Exported)
 
     def contributions(self, features: Sequence[float]) -> list[float]:

@@ -2,7 +2,9 @@
 # requires-python = ">=3.11,<3.14"
 # dependencies = ["quixstreams==3.28.*", "msgspec"]
 # ///
-"""An exactly-once Quix Streams application. It pins an older confluent-kafka, so it has its own environment.
+"""An exactly-once Quix Streams application. It has its own environment.
+
+It pins a confluent-kafka that has no wheel for Python 3.14 or later.
 
 Arguments: MODEL BROKER INPUT OUTPUT DEAD_LETTER GROUP STATE_FOLDER
 """

@@ -10,6 +10,13 @@ from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Json, Report
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
 from fraudscore.cli.training_options import TrainingOptions
+lazy from fraudscore.cli.model_view import as_json
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.errors import UsageError
+lazy from fraudscore.trainer.backtest import backtest
+lazy from fraudscore.trainer.backtest_splits import Protocol
+lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.report.page import write_report
 
 
 def _count(help: str, least: int = 1) -> Any:
@@ -36,13 +43,6 @@ def command(
     report: Report = None,
 ) -> None:
     """Train on past transactions and test on later ones, knowing only what was known at the time."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.errors import UsageError
-    from fraudscore.trainer.backtest import backtest
-    from fraudscore.trainer.backtest_splits import Protocol
-    from fraudscore.trainer.history import read_history
-
     if files.label_delay not in (DataOptions.label_delay, delay_days):
         raise UsageError("in a backtest --delay-days is the label delay: leave --label-delay out")
     settings = training.settings()
@@ -56,8 +56,6 @@ def command(
     text = "\n\n".join(f"{title}\n{as_table(rows)}" for title, rows in tables.items())
     print(as_json(result.summary()) if json else text)
     if report:
-        from fraudscore.trainer.report.page import write_report
-
         note = "The first two tables cover every fold. All else is from the last fold's test days."
         write_report(report, "Backtest", note=note, evaluation=result.folds[-1].evaluation, tables=tables)
     raise typer.Exit(3 if history.bad_rows else 0)

@@ -2,11 +2,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy import polars as pl
 
 from fraudscore.cli.data_options import Data, FileOptions
 from fraudscore.cli.option_groups import expand
 from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Json
+lazy from fraudscore.cli.model_view import as_json, as_lines
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.atomic import replacing
+lazy from fraudscore.model.errors import UsageError
+lazy from fraudscore.trainer.clusterers import check_clusterer, cluster_points
+lazy from fraudscore.trainer.table_clusters import judge, read_points
 
 SHOWN_CLUSTERS = 100
 
@@ -28,15 +35,6 @@ def command(
     json: Json = False,
 ) -> None:
     """Cluster the rows of a numeric table. With a label column, give purity and entropy."""
-    import polars as pl
-
-    from fraudscore.cli.model_view import as_json, as_lines
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.atomic import replacing
-    from fraudscore.model.errors import UsageError
-    from fraudscore.trainer.clusterers import check_clusterer, cluster_points
-    from fraudscore.trainer.table_clusters import judge, read_points
-
     check_clusterer(clusterer)
     check_output(out, [data])
     points = read_points(files.source(data), standardise=standardise, logarithm=log)

@@ -10,6 +10,13 @@ from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Json, Report
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
 from fraudscore.cli.training_options import TrainingOptions
+lazy from fraudscore.cli.model_view import as_json
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.errors import UsageError
+lazy from fraudscore.trainer import comparison
+lazy from fraudscore.trainer.comparison_folds import random_folds, time_folds
+lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.report.page import write_report
 
 
 @dataclass(frozen=True)
@@ -48,13 +55,6 @@ def command(
     report: Report = None,
 ) -> None:
     """Train detectors on the same folds, and show their quality and cost side by side."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.errors import UsageError
-    from fraudscore.trainer import comparison
-    from fraudscore.trainer.comparison_folds import random_folds, time_folds
-    from fraudscore.trainer.history import read_history
-
     check_output(report, [data, files.locations, files.rates, training.rules, *(files.labels or ())])
     names = [name.strip() for listed in training.detector or () for name in listed.split(",")]
     # Each detector replaces this name. Under "stumps", --threshold would have to be a probability.
@@ -76,8 +76,6 @@ def command(
     summary = {"split": split, "folds": folds, "at_precision": at_precision, "detectors": results}
     print(as_json(summary) if json else f"{note}\n{as_table(rows)}")
     if report:
-        from fraudscore.trainer.report.page import write_report
-
         each_fold = [
             {"fold": number} | _row({"detector": result["detector"]} | fold, at_precision)
             for result in results

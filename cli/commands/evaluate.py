@@ -8,6 +8,12 @@ from fraudscore.cli.option_groups import expand
 from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Json, Report
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
+lazy from fraudscore.cli.grading import show_grades
+lazy from fraudscore.cli.model_view import as_json, as_lines
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.trainer.evaluation import evaluate, warn_if_trained_on
+lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.report.page import write_report
 
 
 @expand
@@ -24,12 +30,6 @@ def command(
     report: Report = None,
 ) -> None:
     """Judge a model on labelled data, or grade the verdicts that were published for it."""
-    from fraudscore.cli.grading import show_grades
-    from fraudscore.cli.model_view import as_json, as_lines
-    from fraudscore.model.registry import open_model
-    from fraudscore.trainer.evaluation import evaluate, warn_if_trained_on
-    from fraudscore.trainer.history import read_history
-
     check_output(report, [model, data, verdicts, *(files.labels or ()), *(files.warm or ())])
     judged = open_model(model)
     source = topics.with_topics(files.source(data))
@@ -42,8 +42,6 @@ def command(
         figures = {"model": judged.hash, "threshold": judged.policy.threshold} | evaluation.figures
         print(as_json(figures) if json else as_lines(figures))
         if report:
-            from fraudscore.trainer.report.page import write_report
-
             write_report(
                 report, "Evaluation", note=f"On the labelled rows of {data.name}.", evaluation=evaluation
             )

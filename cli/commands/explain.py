@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,9 +14,13 @@ from fraudscore.cli.option_groups import expand
 from fraudscore.cli.output_options import Json
 from fraudscore.cli.topic_inputs import TopicOptions
 from fraudscore.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from fraudscore.model.events import Events
+lazy from fraudscore.cli.model_view import as_json, as_lines
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.events import Events
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.model.scorer import Scorer
+lazy from fraudscore.trainer.explaining import decode_event, explain, find_event
+lazy from fraudscore.trainer.reading.batches import read_events
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +46,10 @@ def command(
     json: Json = False,
 ) -> None:
     """Show every feature's value and contribution for one event."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.model.registry import open_model
-    from fraudscore.model.scorer import Scorer
-    from fraudscore.trainer.explaining import decode_event, explain, find_event
-    from fraudscore.trainer.reading.batches import read_events
-
     source = files.source(Path())
     scorer = Scorer(open_model(model), fields=source.fields, minor_units=source.minor_units)
 
-    def past() -> Iterator["Events"]:
+    def past() -> Iterator[Events]:
         if history:
             every = topics.with_topics(replace(source, warm=history[:-1], data=history[-1]))
             for warm in (True, False):
@@ -80,8 +78,5 @@ def _event_text(event: str) -> bytes | None:
 
 
 def _as_text(facts: dict[str, Any]) -> str:
-    from fraudscore.cli.model_view import as_lines
-    from fraudscore.cli.tables import as_table
-
     head = {name: value for name, value in facts.items() if name not in ("features", "reasons")}
     return f"{as_lines(head | {'id': str(facts['id'])})}\n\n{as_table(facts['features'])}"

@@ -1,5 +1,7 @@
 from fraudscore.cli.data_options import ModelPath
 from fraudscore.cli.output_options import Json
+lazy from fraudscore.cli.model_view import as_json, as_lines, describe
+lazy from fraudscore.model.registry import open_model
 
 
 def command(
@@ -7,8 +9,5 @@ def command(
     json: Json = False,
 ) -> None:
     """Show what a model holds, and how it was trained."""
-    from fraudscore.cli.model_view import as_json, as_lines, describe
-    from fraudscore.model.registry import open_model
-
     facts = describe(open_model(model))
     print(as_json(facts) if json else as_lines(facts))

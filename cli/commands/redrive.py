@@ -1,9 +1,12 @@
 from typing import Annotated
+lazy import asyncio
 
 import typer
 
 from fraudscore.cli.kafka_options import KafkaOptions
 from fraudscore.cli.option_groups import expand
+lazy from fraudscore.cli.verdict_view import counted
+lazy from fraudscore.stream.redrive import redrive
 
 
 @expand
@@ -25,11 +28,6 @@ def command(
     kafka: KafkaOptions,
 ) -> None:
     """Send dead letters through again after a fix. Each is sent once, however often this is run."""
-    import asyncio
-
-    from fraudscore.cli.verdict_view import counted
-    from fraudscore.stream.redrive import redrive
-
     counts = asyncio.run(redrive(kafka.connection(), dead_letter, target, reason or (), dry_run))
     print(f"{'would send' if dry_run else 'sent'} to {target}: {counted(counts.sent)}")
     if counts.waiting:

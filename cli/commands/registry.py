@@ -1,13 +1,14 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from fraudscore.cli.output_options import Json
 from fraudscore.model.errors import ModelError
-
-if TYPE_CHECKING:
-    from fraudscore.model.registry import Entry
+lazy from fraudscore.cli.model_view import as_json, describe
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.file import load
+lazy from fraudscore.model.registry import Entry, Registry
 
 command = typer.Typer(help="List, add, promote and roll back the models of a registry.", no_args_is_help=True)
 
@@ -17,10 +18,6 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The registry.")]
 @command.command("list")
 def list_entries(folder: Folder, json: Json = False) -> None:
     """Show every entry, oldest first."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.registry import Registry
-
     registry = Registry(folder)
     current = registry.current()
     entries = [
@@ -39,9 +36,6 @@ def add(
     promote: Annotated[bool, typer.Option("--promote", help="Also make it current.")] = False,
 ) -> None:
     """Copy a model into the registry. The first one becomes current."""
-    from fraudscore.model.file import load
-    from fraudscore.model.registry import Registry
-
     added = load(model)
     with Registry(folder).locked() as registry:
         entry = registry.add(added)
@@ -58,8 +52,6 @@ def promote(
     ] = None,
 ) -> None:
     """Make an entry current. Workers take it up within seconds."""
-    from fraudscore.model.registry import Registry
-
     entry = Registry(folder).find(name)
     if name is None and entry.load().provenance.note == "rejected":
         raise ModelError(f"the newest, {entry}, was rejected: name it to promote it all the same")
@@ -71,16 +63,12 @@ def promote(
 @command.command()
 def rollback(folder: Folder) -> None:
     """Return to the entry that was current before this one."""
-    from fraudscore.model.registry import Registry
-
     Registry(folder).required()
     with Registry(folder).locked() as registry:
         print(f"Current: {registry.roll_back()}.")
 
 
-def _facts(entry: "Entry") -> dict[str, Any]:
-    from fraudscore.cli.model_view import describe
-
+def _facts(entry: Entry) -> dict[str, Any]:
     try:
         model = entry.load()
     except ModelError as error:

@@ -1,12 +1,22 @@
+import signal
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+lazy import uvloop
 
 from fraudscore.cli.data_options import FileOptions, Warm, parse_fields
 from fraudscore.cli.kafka_options import KafkaOptions, Since, Until, VerdictFormat
 from fraudscore.cli.option_groups import expand
 from fraudscore.cli.output_options import Json
+lazy from fraudscore.cli import replay_view
+lazy from fraudscore.cli.warm_files import history_reader
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.model.scorer import Scorer
+lazy from fraudscore.stream.ranges import Bounds
+lazy from fraudscore.stream.replay.run import Replay, replay
 
 
 @expand
@@ -53,19 +63,6 @@ def command(
     kafka: KafkaOptions,
 ) -> None:
     """Score a range of a topic with any model, leaving the live group alone."""
-    import signal
-    from dataclasses import replace
-    from functools import partial
-
-    import uvloop
-
-    from fraudscore.cli import replay_view
-    from fraudscore.cli.warm_files import history_reader
-    from fraudscore.model.registry import open_model
-    from fraudscore.model.scorer import Scorer
-    from fraudscore.stream.ranges import Bounds
-    from fraudscore.stream.replay.run import Replay, replay
-
     connection, bounds, fields = kafka.connection(), Bounds.parse(since, until), parse_fields(files.field)
     scorer_of = partial(Scorer, fields=fields, minor_units=files.minor_units, copy=copy or ())
     scorer = scorer_of(open_model(model))

@@ -9,6 +9,12 @@ from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Json, Report
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
 from fraudscore.cli.training_options import TrainingOptions
+lazy from fraudscore.cli.model_view import as_json
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.registry import Registry
+lazy from fraudscore.trainer.report.page import write_report
+lazy from fraudscore.trainer.retraining import read_for, retrain
+lazy from fraudscore.trainer.training import check_settings
 
 REJECTED = 4
 
@@ -30,12 +36,6 @@ def command(
     report: Report = None,
 ) -> None:
     """Train a candidate, and promote it if it is no worse. Exits 0 if promoted, and 4 if rejected."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.registry import Registry
-    from fraudscore.trainer.retraining import read_for, retrain
-    from fraudscore.trainer.training import check_settings
-
     settings, source, models = training.settings(), topics.with_topics(files.source(data)), Registry(registry)
     check_settings(settings)
     inputs = [data, files.locations, files.rates, training.rules, *(files.labels or ()), *(files.warm or ())]
@@ -50,8 +50,6 @@ def command(
     else:
         print(*([as_table(comparison), ""] if comparison else []), f"{said} Current: {current}.", sep="\n")
     if report:
-        from fraudscore.trainer.report.page import write_report
-
         note = f"{said} Judged on {result.period}." if result.evaluation else said
         tables = {"At the same alert budget": comparison}
         write_report(

@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 import typer
 
 from fraudscore.cli.data_options import Copy, Fields, ModelPath, parse_fields
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.model.schema import event_schema, verdict_schema
+lazy from fraudscore.model.scorer import Scorer
 
 
 def command(
@@ -13,10 +16,6 @@ def command(
     copy: Copy = None,
 ) -> None:
     """Print the JSON Schemas of a model's events and verdicts."""
-    from fraudscore.model.registry import open_model
-    from fraudscore.model.schema import event_schema, verdict_schema
-    from fraudscore.model.scorer import Scorer
-
     scorer = Scorer(open_model(model), fields=parse_fields(field), copy=copy or ())
     schemas = {"event": event_schema(scorer), "verdict": verdict_schema(scorer)}
     print(json.dumps(schemas[of] if of else schemas, indent=2))

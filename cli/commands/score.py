@@ -6,19 +6,18 @@ import typer
 
 from fraudscore.cli.data_options import Copy, Data, FileOptions, ModelPath, Warm
 from fraudscore.cli.option_groups import expand
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.model.scorer import Scorer
+lazy from fraudscore.trainer.scoring import score_file
 
 
 @expand
 def command(model: ModelPath, data: Data, options: FileOptions, warm: Warm = None, copy: Copy = None) -> None:
     """Score a file, and print a verdict for each row as JSON lines."""
-    from fraudscore.model.registry import open_model
-    from fraudscore.model.scorer import Scorer
-
     source = replace(options.source(data), warm=tuple(warm or ()))
     scorer = Scorer(open_model(model), fields=source.fields, minor_units=source.minor_units, copy=copy or ())
     # Loading the compiled code frees the GIL, so it can share its time with the import of Polars.
     Thread(target=scorer.model.predict, args=([[0.0] * len(scorer.model.kind.names)],)).start()
-    from fraudscore.trainer.scoring import score_file
 
     def write(lines: bytes) -> None:
         sys.stdout.buffer.write(lines)

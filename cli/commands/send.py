@@ -1,11 +1,16 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
+lazy import asyncio
 
 import typer
 
 from fraudscore.cli.data_options import Data, FileOptions
 from fraudscore.cli.kafka_options import KafkaOptions
 from fraudscore.cli.option_groups import expand
+lazy from fraudscore.model.registry import open_model
+lazy from fraudscore.stream.sending import Keyed, send
+lazy from fraudscore.trainer.reading.sending import read_messages
 
 
 @expand
@@ -24,13 +29,6 @@ def command(
     kafka: KafkaOptions,
 ) -> None:
     """Write a data file to a topic as JSON events, keyed by card, else by id."""
-    import asyncio
-    from collections.abc import Iterator
-
-    from fraudscore.model.registry import open_model
-    from fraudscore.stream.sending import Keyed, send
-    from fraudscore.trainer.reading.sending import read_messages
-
     connection, bad_rows = kafka.connection(), 0
 
     def events() -> Iterator[Keyed]:

@@ -4,6 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
+lazy from fraudscore.model.errors import FraudscoreError
+lazy from fraudscore.trainer.simulation import Scenario, simulate
+lazy from fraudscore.trainer.simulation_files import write_simulation
+
 MOST = 100_000_000
 
 
@@ -33,10 +37,6 @@ def command(
     ] = False,
 ) -> None:
     """Write simulated card transactions, their locations and their chargebacks."""
-    from fraudscore.model.errors import FraudscoreError
-    from fraudscore.trainer.simulation import Scenario, simulate
-    from fraudscore.trainer.simulation_files import write_simulation
-
     for name in f"transactions.{format}", "locations.csv", "chargebacks.csv", *["rates.csv"] * currencies:
         if (folder / name).exists() and not overwrite:
             raise FraudscoreError(f"{folder / name} exists: choose another folder, or give --overwrite")

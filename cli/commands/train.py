@@ -9,6 +9,12 @@ from fraudscore.cli.output_check import check_output
 from fraudscore.cli.output_options import Report
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
 from fraudscore.cli.training_options import TrainingOptions
+lazy from fraudscore.cli.model_view import as_lines, describe
+lazy from fraudscore.model.file import save
+lazy from fraudscore.trainer.evaluation import evaluate
+lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.report.page import write_report
+lazy from fraudscore.trainer.training import check_settings, train_and_judge
 
 SHOWN = ("model", "kind", "detector", "k", "rounds", "threshold", "block_threshold", "rows", "frauds")
 OF_CHALLENGERS = ("params", "fitted_rows", "holds_training_rows")
@@ -27,12 +33,6 @@ def command(
     report: Report = None,
 ) -> None:
     """Train a model on labelled history. What isn't given is picked on held-out rows."""
-    from fraudscore.cli.model_view import as_lines, describe
-    from fraudscore.model.file import save
-    from fraudscore.trainer.evaluation import evaluate
-    from fraudscore.trainer.history import read_history
-    from fraudscore.trainer.training import check_settings, train_and_judge
-
     settings = training.settings()
     check_settings(settings)
     inputs = [data, files.locations, files.rates, training.rules, *(files.labels or ()), *(files.warm or ())]
@@ -47,8 +47,6 @@ def command(
         as_lines({"written_to": out} | {name: facts[name] for name in (*SHOWN, *OF_CHALLENGERS)} | held_out)
     )
     if report:
-        from fraudscore.trainer.report.page import write_report
-
         judged, note = trained.held_out, REPORT_NOTE
         if judged is None and (history.labels >= 0).any():
             judged, note = evaluate(trained.model, history), FITTED_NOTE

@@ -9,6 +9,14 @@ from fraudscore.cli.output_options import Json
 from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
 from fraudscore.cli.training_options import PolicyOptions
 from fraudscore.model.errors import FraudscoreError, UsageError
+lazy from fraudscore.cli.model_view import as_json
+lazy from fraudscore.cli.tables import as_table
+lazy from fraudscore.model.registry import Registry
+lazy from fraudscore.model.rules import extra_fields
+lazy from fraudscore.model.rules_file import read_rules
+lazy from fraudscore.trainer import tuning
+lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.settings import Settings
 
 
 @expand
@@ -24,15 +32,6 @@ def command(
     json: Json = False,
 ) -> None:
     """Change thresholds or rules without training, after showing what that does to recent data."""
-    from fraudscore.cli.model_view import as_json
-    from fraudscore.cli.tables import as_table
-    from fraudscore.model.registry import Registry
-    from fraudscore.model.rules import extra_fields
-    from fraudscore.model.rules_file import read_rules
-    from fraudscore.trainer import tuning
-    from fraudscore.trainer.history import read_history
-    from fraudscore.trainer.settings import Settings
-
     if policy == PolicyOptions() and not (no_block or reset):
         raise UsageError("name a change, such as --threshold, --alert-rate, --block-threshold or --rules")
     if no_block and (policy.block_threshold is not None or policy.block_rate):

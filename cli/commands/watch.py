@@ -1,9 +1,17 @@
+import time
+from contextlib import aclosing, nullcontext, suppress
 from typing import Annotated
+lazy import asyncio
 
 import typer
+lazy from rich.console import Console
+lazy from rich.live import Live
 
 from fraudscore.cli.kafka_options import KafkaOptions, Since
 from fraudscore.cli.option_groups import expand
+lazy from fraudscore.cli import verdict_view as view
+lazy from fraudscore.stream.following import Tally, follow
+lazy from fraudscore.stream.ranges import Bounds
 
 SUMMARY_SECONDS = 5
 
@@ -22,17 +30,6 @@ def command(
     kafka: KafkaOptions,
 ) -> None:
     """Follow a topic of verdicts: their rate, the share flagged, and the newest alerts with their reasons."""
-    import asyncio
-    import time
-    from contextlib import aclosing, nullcontext, suppress
-
-    from rich.console import Console
-    from rich.live import Live
-
-    from fraudscore.cli import verdict_view as view
-    from fraudscore.stream.following import Tally, follow
-    from fraudscore.stream.ranges import Bounds
-
     connection, start = kafka.connection(), Bounds.parse(since, None).since
     console, tally = Console(), Tally()
     live = Live(console=console, transient=False) if console.is_terminal else None

@@ -9,6 +9,16 @@ import typer
 from fraudscore.cli.data_options import FileOptions, parse_fields
 from fraudscore.cli.kafka_options import KafkaOptions, VerdictFormat
 from fraudscore.cli.option_groups import expand
+lazy from fraudscore.cli.warm_files import history_reader
+lazy from fraudscore.model.scorer import Scorer
+lazy from fraudscore.stream.formats import Codec
+lazy from fraudscore.stream.monitoring.logs import configure_logs
+lazy from fraudscore.stream.monitoring.monitor import Monitor
+lazy from fraudscore.stream.monitoring.server import serving
+lazy from fraudscore.stream.worker.app import run
+lazy from fraudscore.stream.worker.models import Models
+lazy from fraudscore.stream.worker.plant import Plant
+lazy from fraudscore.stream.worker.settings import Settings, parse_start
 
 
 def _option(name: str, metavar: str | None, text: str, **limits: Any) -> Any:
@@ -101,17 +111,6 @@ def command(
     # a signal that has no handler.
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: os._exit(0))
-
-    from fraudscore.cli.warm_files import history_reader
-    from fraudscore.model.scorer import Scorer
-    from fraudscore.stream.formats import Codec
-    from fraudscore.stream.monitoring.logs import configure_logs
-    from fraudscore.stream.monitoring.monitor import Monitor
-    from fraudscore.stream.monitoring.server import serving
-    from fraudscore.stream.worker.app import run
-    from fraudscore.stream.worker.models import Models
-    from fraudscore.stream.worker.plant import Plant
-    from fraudscore.stream.worker.settings import Settings, parse_start
 
     configure_logs(log_level, as_json=log_format == "json")
     settings = Settings(

@@ -23,7 +23,7 @@ class StreamClock:
     seen: int = 0
     samples: list[int] = field(default_factory=list)
 
-    def advance(self, times: Ints) -> "tuple[int, Present | None]":
+    def advance(self, times: Ints) -> tuple[int, Present | None]:
         """Take times until the clock moves. Gives how many it took, and the new present if it moved."""
         taken = 0
         while taken < len(times):
@@ -37,7 +37,7 @@ class StreamClock:
                 return taken, present
         return taken, None
 
-    def _end_block(self) -> "Present | None":
+    def _end_block(self) -> Present | None:
         days = sorted(self.samples)
         self.seen, self.samples = 0, []
         lower, upper = days[len(days) // 4], days[3 * len(days) // 4]

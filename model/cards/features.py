@@ -48,7 +48,7 @@ class Valued(NamedTuple):
     locations: Keys
 
     @classmethod
-    def of(cls, history: CardHistory, money: Money) -> "Valued":
+    def of(cls, history: CardHistory, money: Money) -> Valued:
         own = history.views[:, 2]
         rows = np.sort((own << ROW_BITS | np.arange(len(own)))[own >= 0]) & ROW_MASK
         times, parts, locations = np.empty((3, len(history.entries)), np.int64)

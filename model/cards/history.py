@@ -36,7 +36,7 @@ class CardHistory:
     entries: Records
     views: Ints
 
-    def take(self, rows: Ints) -> "CardHistory":
+    def take(self, rows: Ints) -> CardHistory:
         return CardHistory(self.entries, self.views[rows])
 
 
@@ -49,7 +49,7 @@ class Arrivals:
     good_rows: Ints
 
     @classmethod
-    def of(cls, events: Events) -> "Arrivals":
+    def of(cls, events: Events) -> Arrivals:
         assert events.transactions is not None
         tags = fingerprints(events.ids) & ~CURRENCY_MASK
         if events.currencies is not None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.spatial import KDTree
 
 from fraudscore.model.arrays import Codes, Floats, Ints, kernel
 from fraudscore.model.cards.features import PARTS, WEEK, Valued
@@ -56,8 +57,6 @@ class Places:
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import KDTree
-
         return KDTree(self._points(self._coordinates))
 
     def _points(self, coordinates: Singles) -> Floats:

@@ -135,7 +135,7 @@ class Restorer:
             if value is not None and key is not None and key.startswith(KEY_PREFIX):
                 try:
                     self._take(int(key[len(KEY_PREFIX) :]), value)
-                except (struct.error, ValueError):
+                except struct.error, ValueError:
                     raise _damaged() from None
                 if self._waiting_bytes > RESTORE_BYTES:
                     self._apply()

@@ -16,8 +16,6 @@ from aiokafka.structs import TopicPartition
 from fraudscore.model.errors import FraudscoreError
 
 REPEAT_SECONDS = 30
-# Faust logs under the module of a service's class, so its lines turn up under the one that subclasses it.
-_FAUST_SUBCLASSES = "fraudscore.stream.worker.faust_overrides"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -29,7 +27,6 @@ def configure_logs(level: str = "info", as_json: bool = False) -> None:
     # The libraries warn about every ordinary rebalance, so they are heard only for errors.
     libraries = logging.INFO if level == "debug" else logging.ERROR
     logging.basicConfig(handlers=[handler], level=libraries, force=True)
-    logging.getLogger(_FAUST_SUBCLASSES).setLevel(libraries)
     logging.captureWarnings(True)
     own = logging.getLogger("fraudscore")
     own.handlers, own.propagate = [handler], False
@@ -105,7 +102,7 @@ class _Plain(str):
 
 
 def _is_own(record: logging.LogRecord) -> bool:
-    return record.name.partition(".")[0] == "fraudscore" and record.name != _FAUST_SUBCLASSES
+    return record.name.partition(".")[0] == "fraudscore"
 
 
 def _own_message(record: logging.LogRecord) -> str:

@@ -33,7 +33,7 @@ def serving(monitor: Monitor, host: str = "127.0.0.1", port: int | None = None) 
             server.shutdown()
 
 
-def _listen(monitor: Monitor, host: str, port: int | None) -> "_Server":
+def _listen(monitor: Monitor, host: str, port: int | None) -> _Server:
     for candidate in DEFAULT_PORTS if port is None else [port]:
         try:
             return _Server(monitor, host, candidate)

@@ -39,7 +39,7 @@ class Blobs:
         return cls(data, starts, ends - starts)
 
     @classmethod
-    def joined(cls, parts: Sequence["Blobs"]) -> Self:
+    def joined(cls, parts: Sequence[Blobs]) -> Self:
         sizes = np.concatenate([part.sizes for part in parts])
         lengths = np.maximum(sizes, 0)
         data = b"".join(b"".join(filter(None, part.tolist())) for part in parts)
@@ -57,7 +57,7 @@ class Blobs:
         """The form that kernels take."""
         return np.frombuffer(self.data, np.uint8), self.starts, self.sizes
 
-    def take(self, rows: Rows) -> "Blobs":
+    def take(self, rows: Rows) -> Blobs:
         return Blobs(self.data, self.starts[rows], self.sizes[rows])
 
     def filled(self) -> list[bytes]:
@@ -84,7 +84,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def take(self, rows: Rows) -> "Records":
+    def take(self, rows: Rows) -> Records:
         return Records(
             self.partitions[rows],
             self.offsets[rows],
@@ -95,7 +95,7 @@ class Records:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Records"]) -> Self:
+    def joined(cls, parts: Sequence[Records]) -> Self:
         """A copy, which holds none of the parts' buffers."""
         numbers = ([part.partitions, part.offsets, part.timestamps] for part in parts)
         partitions, offsets, timestamps = map(np.concatenate, zip(*numbers, strict=True))
@@ -108,17 +108,17 @@ class Records:
         if not len(self):
             return []
         starts = [0, *(np.flatnonzero(self.partitions[1:] != self.partitions[:-1]) + 1).tolist()]
-        spans = map(slice, starts, [*starts[1:], len(self)])
+        spans = map(slice, starts, [*starts[1:], len(self)], strict=True)
         return list(zip(self.partitions[starts].tolist(), spans, strict=True))
 
-    def by_partition(self) -> list[tuple[int, "Records"]]:
+    def by_partition(self) -> list[tuple[int, Records]]:
         return [(partition, self.take(rows)) for partition, rows in self.runs()]
 
     def next_offsets(self) -> dict[int, int]:
         last_rows = {partition: rows.stop - 1 for partition, rows in self.runs()}
         return {partition: int(self.offsets[row]) + 1 for partition, row in last_rows.items()}
 
-    def slices(self, rows: int = 10_000, size: int = 2 << 20) -> Iterator["Records"]:
+    def slices(self, rows: int = 10_000, size: int = 2 << 20) -> Iterator[Records]:
         """Equal pieces, small enough to bound the memory and the time that scoring one takes."""
         count = max(-(-len(self) // rows), -(-int(self.values.sizes.sum()) // size), 1)
         length = max(-(-len(self) // count), 1)

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+
+lazy import polars as pl
+lazy from polars.io.plugins import register_io_source
 
 from fraudscore.model.atomic import replacing
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.verdicts import Verdict, Verdicts
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from fraudscore.stream.replay.frames import frame_of, schema_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 ROW_GROUP = 32_768
@@ -50,18 +51,14 @@ def verdict_file(path: Path, copy: tuple[str, ...]) -> Iterator[Write]:
 @contextmanager
 def _parquet(file: IO[bytes], copy: tuple[str, ...]) -> Iterator[Write]:
     """Polars pulls what it writes, so it runs in a thread at the far end of a short queue."""
-    from polars.io.plugins import register_io_source
-
-    from fraudscore.stream.replay.frames import frame_of, schema_of
-
     frames: queue.Queue[pl.DataFrame | None] = queue.Queue(maxsize=2)
     waiting: list[Verdict] = []
 
-    def source(*_: Any) -> Iterator["pl.DataFrame"]:
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
         while (frame := frames.get()) is not None:
             yield frame
 
-    def put(frame: "pl.DataFrame | None") -> None:
+    def put(frame: pl.DataFrame | None) -> None:
         while not writing.done():
             with suppress(queue.Full):
                 return frames.put(frame, timeout=0.1)

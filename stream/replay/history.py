@@ -34,7 +34,7 @@ class Cards:
         self._cut: dict[int, float | None] = {p: None for p, oldest in span.oldest.items() if oldest > 0}
         self.cut_short = False
 
-    def read(self, span: Range, task: str) -> AsyncGenerator[Fetched, None]:
+    def read(self, span: Range, task: str) -> AsyncGenerator[Fetched]:
         if self._step.placement:
             return span.read(self._cluster, task)
         return span.read(self._cluster, task, lambda fetcher: merged(fetcher, lambda: self._step))

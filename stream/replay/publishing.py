@@ -42,7 +42,7 @@ class Publisher:
         span: Range,
         output: str,
         dead_letter: str | None,
-    ) -> "tuple[Publisher, Range]":
+    ) -> tuple[Publisher, Range]:
         """Also gives what is left of `span` after earlier runs."""
         if len({span.topic, output, dead_letter}) < 3:
             raise UsageError("--input, --output and --dead-letter must be different topics")

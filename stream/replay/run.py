@@ -145,7 +145,7 @@ class _Run:
             await self._sink.finish()
         self._outcome.history_cut_short = bool(self._cards and self._cards.cut_short)
 
-    def _fetches(self) -> AsyncGenerator[Fetched, None]:
+    def _fetches(self) -> AsyncGenerator[Fetched]:
         if self._cards:
             return self._cards.read(self._span, "replaying")
         return self._span.read(self._cluster, "replaying")

@@ -9,7 +9,7 @@ import struct
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient, CoordinationType
@@ -18,8 +18,6 @@ from aiokafka.structs import TopicPartition
 
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.wire.requests import TopicFacts
-
-T = TypeVar("T")
 
 REQUEST_TIMEOUT_MS = 10_000
 PATIENCE_SECONDS = 30.0
@@ -176,7 +174,7 @@ class Cluster:
         self._coordinators.clear()
         await self._client.force_metadata_update()
 
-    async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def retry[T](self, attempt: Callable[[], Awaitable[T]]) -> T:
         """The first pauses are short, because a coordinator is busy for a moment after every commit."""
         deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.001
         while True:

@@ -60,7 +60,7 @@ class Fetcher:
     def awaits_answers(self) -> bool:
         return bool(self._requests)
 
-    async def __aiter__(self) -> AsyncGenerator[Fetched, None]:
+    async def __aiter__(self) -> AsyncGenerator[Fetched]:
         try:
             while self._positions:
                 try:

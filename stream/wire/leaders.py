@@ -26,7 +26,7 @@ class Leaders:
     @classmethod
     async def find(
         cls, cluster: Cluster, transaction: str, topics: Collection[str], group: str | None
-    ) -> "Leaders":
+    ) -> Leaders:
         requests = [TopicFacts(*topics)]
         requests += [FindCoordinatorRequest(group, CoordinationType.GROUP)] if group else []
         answer, *coordinators = await together(

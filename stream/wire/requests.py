@@ -19,17 +19,15 @@ from aiokafka.protocol.types import (
     Int64,
     Schema,
     String,
-    TaggedFields,
 )
 
 _ALL_REPLICAS = -1
 _TEXT = CompactString("utf-8")
-_TAGS = ("tags", TaggedFields)
 
 
 def _topics(*partition: tuple[str, Any]) -> tuple[str, Any]:
-    partitions = CompactArray(("partition", Int32), *partition, _TAGS)
-    return "topics", CompactArray(("topic", _TEXT), ("partitions", partitions), _TAGS)
+    partitions = CompactArray(("partition", Int32), *partition, tagged_fields=())
+    return "topics", CompactArray(("topic", _TEXT), ("partitions", partitions), tagged_fields=())
 
 
 _OFFSET = ("offset", Int64), ("leader_epoch", Int32), ("metadata", _TEXT)
@@ -37,11 +35,11 @@ _OFFSET = ("offset", Int64), ("leader_epoch", Int32), ("metadata", _TEXT)
 
 class _TxnOffsetCommitResponse(Response):
     API_KEY, API_VERSION = 28, 3
-    SCHEMA = Schema(("throttle_time_ms", Int32), _topics(("error_code", Int16)), _TAGS)
+    SCHEMA = Schema(("throttle_time_ms", Int32), _topics(("error_code", Int16)), tagged_fields=())
 
 
 class _TxnOffsetCommit(RequestStruct):
-    API_KEY, API_VERSION, FLEXIBLE_VERSION = 28, 3, True
+    API_KEY, API_VERSION = 28, 3
     RESPONSE_TYPE = _TxnOffsetCommitResponse
     SCHEMA = Schema(
         ("transactional_id", _TEXT),
@@ -52,7 +50,7 @@ class _TxnOffsetCommit(RequestStruct):
         ("member", _TEXT),
         ("instance", _TEXT),
         _topics(*_OFFSET),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
@@ -65,21 +63,11 @@ class FencedOffsetCommit(Request[_TxnOffsetCommit]):
         self, transaction: str, producer: int, epoch: int, group: str, generation: int, member: str,
         topics: list[tuple[str, list[tuple[int, int, str]]]],
     ) -> None:  # fmt: skip
-        offsets: list[Any] = [
-            (topic, [(partition, offset, -1, note, {}) for partition, offset, note in partitions], {})
+        offsets = [
+            (topic, [(partition, offset, -1, note) for partition, offset, note in partitions])
             for topic, partitions in topics
         ]
-        self._fields: tuple[Any, ...] = (
-            transaction,
-            group,
-            producer,
-            epoch,
-            generation,
-            member,
-            None,
-            offsets,
-            {},
-        )
+        self._fields = transaction, group, producer, epoch, generation, member, None, offsets
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
         return request_struct_class(*self._fields)
@@ -88,18 +76,21 @@ class FencedOffsetCommit(Request[_TxnOffsetCommit]):
 class _OffsetFetchResponse(Response):
     API_KEY, API_VERSION = 9, 7
     SCHEMA = Schema(
-        ("throttle_time_ms", Int32), _topics(*_OFFSET, ("error_code", Int16)), ("error_code", Int16), _TAGS
+        ("throttle_time_ms", Int32),
+        _topics(*_OFFSET, ("error_code", Int16)),
+        ("error_code", Int16),
+        tagged_fields=(),
     )
 
 
 class _OffsetFetch(RequestStruct):
-    API_KEY, API_VERSION, FLEXIBLE_VERSION = 9, 7, True
+    API_KEY, API_VERSION = 9, 7
     RESPONSE_TYPE = _OffsetFetchResponse
     SCHEMA = Schema(
         ("group", _TEXT),
-        ("topics", CompactArray(("topic", _TEXT), ("partitions", CompactArray(Int32)), _TAGS)),
+        ("topics", CompactArray(("topic", _TEXT), ("partitions", CompactArray(Int32)), tagged_fields=())),
         ("require_stable", Boolean),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
@@ -116,7 +107,7 @@ class StableOffsetFetch(Request[OffsetFetchRequest_v3 | _OffsetFetch]):
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
         if request_struct_class is _OffsetFetch:
-            return _OffsetFetch(self._group, [(self._topic, self._partitions, {})], self._stable, {})
+            return _OffsetFetch(self._group, [(self._topic, self._partitions)], self._stable)
         return request_struct_class(self._group, [(self._topic, self._partitions)])
 
 
@@ -130,9 +121,9 @@ class _DescribeTransactionsResponse(Response):
 
 
 class _DescribeTransactions(RequestStruct):
-    API_KEY, API_VERSION, FLEXIBLE_VERSION = 65, 0, True
+    API_KEY, API_VERSION = 65, 0
     RESPONSE_TYPE = _DescribeTransactionsResponse
-    SCHEMA = Schema(("transactional_ids", CompactArray(_TEXT)), _TAGS)
+    SCHEMA = Schema(("transactional_ids", CompactArray(_TEXT)), tagged_fields=())
 
 
 class TransactionState(Request[_DescribeTransactions]):
@@ -144,7 +135,7 @@ class TransactionState(Request[_DescribeTransactions]):
         self._transaction = transaction
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
-        return request_struct_class([self._transaction], {})
+        return request_struct_class([self._transaction])
 
 
 _UUID = ("id_high", Int64), ("id_low", Int64)
@@ -154,16 +145,14 @@ _PARTITION = (
     ("leader", Int32),
     ("leader_epoch", Int32),
     *((name, CompactArray(Int32)) for name in ("replicas", "in_sync", "offline")),
-    _TAGS,
 )
 _TOPIC = (
     ("error_code", Int16),
     ("topic", _TEXT),
     *_UUID,
     ("internal", Boolean),
-    ("partitions", CompactArray(*_PARTITION)),
+    ("partitions", CompactArray(*_PARTITION, tagged_fields=())),
     ("operations", Int32),
-    _TAGS,
 )
 
 
@@ -171,22 +160,27 @@ class _MetadataResponse(Response):
     API_KEY, API_VERSION = 3, 10
     SCHEMA = Schema(
         ("throttle_time_ms", Int32),
-        ("brokers", CompactArray(("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)),
+        (
+            "brokers",
+            CompactArray(
+                ("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), tagged_fields=()
+            ),
+        ),
         ("cluster", _TEXT),
         ("controller", Int32),
-        ("topics", CompactArray(*_TOPIC)),  # What follows is left unread.
+        ("topics", CompactArray(*_TOPIC, tagged_fields=())),  # What follows is left unread.
     )
 
 
 class _Metadata(RequestStruct):
-    API_KEY, API_VERSION, FLEXIBLE_VERSION = 3, 10, True
+    API_KEY, API_VERSION = 3, 10
     RESPONSE_TYPE = _MetadataResponse
     SCHEMA = Schema(
-        ("topics", CompactArray(*_UUID, ("topic", _TEXT), _TAGS)),
+        ("topics", CompactArray(*_UUID, ("topic", _TEXT), tagged_fields=())),
         ("create", Boolean),
         ("cluster_operations", Boolean),
         ("topic_operations", Boolean),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
@@ -200,7 +194,7 @@ class TopicFacts(Request[MetadataRequest_v4 | _Metadata]):
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
         if request_struct_class is _Metadata:
-            return _Metadata([(0, 0, topic, {}) for topic in self._topics], False, False, False, {})
+            return _Metadata([(0, 0, topic) for topic in self._topics], False, False, False)
         return request_struct_class(self._topics, False)
 
 

@@ -12,14 +12,13 @@ from typing import Any
 
 import faust
 import uvloop
-from aiokafka.errors import GroupAuthorizationFailedError, InvalidSessionTimeoutError, KafkaError
 from faust.types import TP
 
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.stream.worker.faust_overrides import BatchApp
 from fraudscore.stream.worker.plant import Plant
 from fraudscore.stream.worker.rehearsal import rehearse
 from fraudscore.stream.worker.supervisor import Supervisor
+from fraudscore.stream.worker.transport import BatchApp
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +51,14 @@ def build_app(plant: Plant, supervisor: Supervisor) -> BatchApp:
     async def deliver(generation: int, topic: str, partition: int, work: Callable[[], None]) -> None:
         batch = Batch(work, app.loop.create_future())
         try:
-            await app.deliver(topic, partition, generation, batch)
+            await app.batch_consumer.deliver(topic, partition, generation, batch)
             await batch.done
         finally:
             batch.done.cancel()
 
     @app.on_partitions_assigned.connect  # type: ignore[arg-type]
     async def assigned(_: BatchApp, partitions: Iterable[TP], **__: Any) -> None:
-        group, assignment = app.membership(), dict[str, list[int]]()
+        group, assignment = app.batch_consumer.group, dict[str, list[int]]()
         for topic, partition in sorted(partitions):
             assignment.setdefault(topic, []).append(partition)
         await supervisor.assign(group, assignment, partial(deliver, group.generation))
@@ -93,7 +92,8 @@ async def _serve(plant: Plant) -> None:
     # Decoding makes many short-lived objects and no cycles, so frequent collections find nothing.
     gc.freeze()
     gc.set_threshold(100_000)
-    tasks = [asyncio.create_task(call) for call in (app.start(), _watch(app), plant.models.follow())]
+    calls = app.start(), _watch(app), app.batch_consumer.membership.ended(), plant.models.follow()
+    tasks = [asyncio.create_task(call) for call in calls]
     for task in tasks:
         task.add_done_callback(
             lambda task: None if task.cancelled() or not task.exception() else end(task.exception())
@@ -115,19 +115,7 @@ async def _serve(plant: Plant) -> None:
 
 
 async def _watch(app: BatchApp) -> None:
-    """Raise when the app can't go on."""
-    group = app.worker_settings.group
-    try:
-        while True:
-            await asyncio.sleep(0.25)
-            app.check()
-    except GroupAuthorizationFailedError:
-        raise FraudscoreError(
-            f"not authorized to join the group {group}: this user has no ACL on it"
-        ) from None
-    except InvalidSessionTimeoutError:
-        raise FraudscoreError(
-            "--session-timeout is outside the brokers' group.min and max.session.timeout.ms"
-        ) from None
-    except KafkaError as error:
-        raise FraudscoreError(f"could not stay in the group {group}: {error}") from None
+    """Raise what crashed the app, which Faust only logs."""
+    while app.crash_reason is None:
+        await asyncio.sleep(0.25)
+    raise app.crash_reason

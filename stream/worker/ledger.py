@@ -34,7 +34,7 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     live_from: int = 0  # With --repartition, events before this offset only warm their cards.
 
     @classmethod
-    def of(cls, position: Position) -> "Note":
+    def of(cls, position: Position) -> Note:
         try:
             return msgspec.json.decode(position.metadata, type=cls)
         except msgspec.MsgspecError:

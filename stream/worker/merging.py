@@ -18,7 +18,7 @@ _WITNESSES = 100  # Fewer than that, so the partition that is furthest back is n
 _HELD_BYTES = 16 << 20
 
 
-async def merged(fetcher: Fetcher, step: Callable[[], Step]) -> AsyncGenerator[Fetched, None]:
+async def merged(fetcher: Fetcher, step: Callable[[], Step]) -> AsyncGenerator[Fetched]:
     """The same records and positions as `fetcher` gives, in the order of the transactions' times."""
     merge = TimeMerge()
     fetcher.partition_bytes = min(fetcher.partition_bytes, _HELD_BYTES // max(fetcher.partition_count, 1))

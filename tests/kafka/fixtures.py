@@ -21,7 +21,7 @@ def docker_runs():
     try:
         with closing(docker.from_env(timeout=5)) as engine:
             return engine.ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

@@ -42,13 +42,21 @@ def _check_java():
         raise Unavailable("Java is not installed")
     banner = subprocess.run(["java", "-version"], capture_output=True, text=True, check=False).stderr
     version = re.search(r'version "(\d+)', banner)
-    if not version or int(version[1]) < 17:
-        raise Unavailable("Kafka needs Java 17 or later")
+    if not version or int(version[1]) < 25:
+        raise Unavailable("the Kafka tests need Java 25 or later")
+
+
+def _check_maven():
+    if not shutil.which("mvn"):
+        raise Unavailable("Maven is not installed")
+    banner = subprocess.run(["mvn", "-B", "--version"], capture_output=True, text=True, check=False).stdout
+    version = re.search(r"Apache Maven (\d+)\.(\d+)", banner)
+    if not version or (int(version[1]), int(version[2])) < (3, 10):
+        raise Unavailable("the Kafka tests need Maven 3.10 or later")
 
 
 def _download(pom, folder):
-    if not shutil.which("mvn"):
-        raise Unavailable("Maven is not installed")
+    _check_maven()
     partial = folder.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()

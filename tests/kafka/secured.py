@@ -31,7 +31,10 @@ def token(lifetime_seconds=600, subject="root"):
 
 
 def issue(folder, name, issuer=None, password=None):
-    """Write NAME.crt and NAME.key. With no issuer, the certificate is an authority's."""
+    """Write NAME.crt and NAME.key. With no issuer, the certificate is an authority's.
+
+    Like Strimzi's, these name no key usage, which Python's strict mode would refuse.
+    """
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
     issuer_name, issuer_key = issuer or (subject, key)
@@ -42,9 +45,6 @@ def issue(folder, name, issuer=None, password=None):
             issuer_name, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
         )
         .add_extension(x509.BasicConstraints(ca=signs, path_length=None), critical=True)
-        .add_extension(
-            x509.KeyUsage(True, False, False, False, False, signs, signs, False, False), critical=True
-        )
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False

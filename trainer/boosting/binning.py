@@ -28,7 +28,7 @@ class Binned:
     sizes: Ints  # (features,) the number of bins, with bin 0
 
     @classmethod
-    def of(cls, examples: Examples, random: np.random.Generator) -> "Binned":
+    def of(cls, examples: Examples, random: np.random.Generator) -> Binned:
         matrix = examples.matrix
         sample = np.array(matrix[_balanced_sample(examples.fraud, random)].T, np.float64, order="C")
         edges = np.array([_edges(column) for column in sample])

@@ -20,7 +20,7 @@ class Calibration:
     intercept: float = 0.0
 
     @classmethod
-    def fit(cls, raw: Floats, fraud: Bools, weights: Floats) -> "Calibration":
+    def fit(cls, raw: Floats, fraud: Bools, weights: Floats) -> Calibration:
         # Platt's targets stop short of 0 and 1, so that separable rows don't give certainty.
         frauds, cleans = (weights * fraud).sum(), (weights * ~fraud).sum()
         targets = np.where(fraud, (frauds + 1) / (frauds + 2), 1 / (cleans + 2))

@@ -27,7 +27,7 @@ class Booster:
     shrinkage: real.Shrinkage = real.Shrinkage()  # noqa: RUF009 (it is frozen)
 
     @classmethod
-    def from_params(cls, algorithm: str, seed: int, params: Mapping[str, str]) -> "Booster":
+    def from_params(cls, algorithm: str, seed: int, params: Mapping[str, str]) -> Booster:
         known = [field.name for field in fields(real.Shrinkage)] if algorithm == "real" else []
         values = {}
         for name, text in params.items():

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from threadpoolctl import threadpool_limits
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.detectors.base import Detector
@@ -150,9 +152,6 @@ def _draw(
 
 
 def _fit(sample: Sample, params: Any, name: str) -> Any:
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
     fit = pkgutil.resolve_name(f"{__package__}.{METHODS[name].fit}")
     # Threads would change the order of sums, and so the model's hash, with the number of cores.
     with threadpool_limits(1), warnings.catch_warnings():

@@ -1,7 +1,7 @@
 """What `--param` may set for each method, with its range and default. None is worked out from the data."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeVar, cast
+from typing import Annotated, Literal, cast
 
 import msgspec
 from msgspec import Meta, inspect
@@ -81,10 +81,9 @@ class NoParams(msgspec.Struct, frozen=True):
     pass
 
 
-Parsed = TypeVar("Parsed", bound=msgspec.Struct)
-
-
-def parse_params(kind: type[Parsed], given: Mapping[str, str], detector: str) -> Parsed:
+def parse_params[Parsed: msgspec.Struct](
+    kind: type[Parsed], given: Mapping[str, str], detector: str
+) -> Parsed:
     known = {field.name: field.type for field in cast(inspect.StructType, inspect.type_info(kind)).fields}
     for name, value in given.items():
         if name not in known:

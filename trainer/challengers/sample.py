@@ -29,7 +29,7 @@ class Sample:
         """The fields that every fitted detector has."""
         return {"scaling": self.scaling, "fitted_rows": self.drawn, "offered_rows": self.offered}
 
-    def take(self, rows: Ints) -> "Sample":
+    def take(self, rows: Ints) -> Sample:
         return replace(self, points=self.points[rows], labels=self.labels[rows], weights=self.weights[rows])
 
     def rbf_gamma(self, given: float | None) -> float:

@@ -91,7 +91,7 @@ class Chunk:
         if len(self) and str(self.frame[-1, 0]).strip(" :").casefold() in _TOTALS:
             self.problems[len(self) - 1] = "the row is a total"
 
-    def without_empty_rows(self) -> "Chunk":
+    def without_empty_rows(self) -> Chunk:
         if any(column.null_count() == 0 for column in self.frame):
             return self
         kept = (

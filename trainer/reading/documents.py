@@ -24,7 +24,7 @@ _NOT_AN_OBJECT = "not a JSON object"
 _NOT_JSON = (msgspec.DecodeError, RecursionError, TypeError, UnicodeDecodeError)
 
 
-def read_json_lines(file: "BufferedReader[Any]", origin: Origin, live: bool) -> Iterator[Documents]:
+def read_json_lines(file: BufferedReader[Any], origin: Origin, live: bool) -> Iterator[Documents]:
     """With `live`, yield what has arrived instead of waiting for a full block."""
     line = 1
     for block in blocks(file, origin, file.read1 if live else None):
@@ -98,7 +98,7 @@ def _as_before(values: Any, schema: dict[str, Any], problems: dict[int, str]) ->
         return [
             pl.Series(name, list(map(attrgetter(field), rows)), schema[name]) for field, name in names.items()
         ]
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
 
 
@@ -150,7 +150,7 @@ def _series(name: str, values: list[Any], types: set[type]) -> pl.Series:
     if dtype is not None:
         try:
             return pl.Series(name, values, dtype)
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             pass  # An integer of more than 64 bits keeps its digits as text.
     return pl.Series(name, list(map(_text, values)), pl.String)
 

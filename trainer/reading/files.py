@@ -23,6 +23,7 @@ from fraudscore.trainer.reading.delimited import read_delimited
 from fraudscore.trainer.reading.documents import read_fetched, read_json_array, read_json_lines
 from fraudscore.trainer.reading.headers import column_names
 from fraudscore.trainer.reading.source import Input, Messages, Spelling
+lazy from fraudscore.trainer.reading.spreadsheets import read_workbook
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def read_parts(
         origin = Origin(name_of(path), spelling)
         try:
             yield from _read_file(path, origin, floats)
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except EOFError, gzip.BadGzipFile, zlib.error:
             raise FraudscoreError(f"{origin.name} is a gzip file that is damaged or cut short") from None
 
 
@@ -89,8 +90,6 @@ def _read_file(path: Path, origin: Origin, floats: FloatColumns) -> Iterator[Chu
         if head.startswith(b"PAR1"):
             yield from _read_parquet(path.resolve() if direct else io.BytesIO(file.read()), origin)
         elif head.startswith(_WORKBOOKS):
-            from fraudscore.trainer.reading.spreadsheets import read_workbook
-
             yield read_workbook(file.read(), origin)
         elif b"\0" in head[:8] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise FraudscoreError(f"{origin.name} is not UTF-8 text, Parquet or a workbook; save it as UTF-8")

@@ -33,7 +33,7 @@ class Header:
     def find(self, name: str) -> str | None:
         return name if name in self._exact else self._by_plain.get(plain(name))
 
-    def without(self, names: Iterable[str]) -> "Header":
+    def without(self, names: Iterable[str]) -> Header:
         dropped = set(map(self.find, names))
         return Header(name for name in self.names if name not in dropped)
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from fraudscore.model.decoding import ROLES
 from fraudscore.model.errors import FraudscoreError
@@ -14,9 +14,7 @@ from fraudscore.trainer.reading.chunks import Origin
 from fraudscore.trainer.reading.headers import Header, listed, unnamed
 from fraudscore.trainer.reading.roles import find_roles, missing_role, suspect_name
 from fraudscore.trainer.reading.source import Source
-
-if TYPE_CHECKING:
-    from fraudscore.model.scorer import Scorer
+lazy from fraudscore.model.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +49,7 @@ class Plan:
     _layouts: dict[tuple[str, ...], Layout] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, source: Source, scorer: "Scorer", labelled: bool = False) -> Self:
+    def of(cls, source: Source, scorer: Scorer, labelled: bool = False) -> Self:
         kind, fields = scorer.model.kind, scorer.model.fields
         locations = getattr(kind, "locations", None)
         return cls(kind.name, source, fields, kind.columns, locations, scorer.extra_fields, labelled)

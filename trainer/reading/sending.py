@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,9 +24,7 @@ from fraudscore.trainer.reading.layout import NESTED, Layout, Plan
 from fraudscore.trainer.reading.planning import plan_without_model
 from fraudscore.trainer.reading.roles import find_roles, suspect_name
 from fraudscore.trainer.reading.source import Source
-
-if TYPE_CHECKING:
-    from fraudscore.model.model import Model
+lazy from fraudscore.model.model import Model
 
 ROWS_AT_ONCE = 25_000  # As events, rows take many times the memory that they do as a table.
 
@@ -40,7 +38,7 @@ class Outgoing:
     bad: int = 0
 
 
-def read_messages(source: Source, model: "Model | None" = None) -> Iterator[Outgoing]:
+def read_messages(source: Source, model: Model | None = None) -> Iterator[Outgoing]:
     """Each row as an event, keyed by its card or else its id. JSON events go as they are, sound or not."""
     if source.minor_units is not None:
         raise UsageError("amounts are sent as they are written; give their unit to the worker instead")
@@ -48,7 +46,7 @@ def read_messages(source: Source, model: "Model | None" = None) -> Iterator[Outg
 
 
 class _Sender:
-    def __init__(self, source: Source, model: "Model | None") -> None:
+    def __init__(self, source: Source, model: Model | None) -> None:
         self._source = source
         self._scorer = Scorer(model, fields=source.fields) if model else None
         self._plan = Plan.of(source, self._scorer, labelled=True) if self._scorer else None

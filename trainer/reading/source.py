@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from fraudscore.model.model import Model
+lazy from fraudscore.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -49,5 +47,5 @@ class Source:
     label_delay_days: float = 7.0
     maturity_days: float = 30.0
     spelling: Spelling = Spelling()
-    predecessor: "Model | None" = None
+    predecessor: Model | None = None
     """The model that a new one is to replace. Its names, rates and locations serve where none are given."""

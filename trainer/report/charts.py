@@ -22,7 +22,7 @@ class Axis:
     slanted: bool = False
 
     @classmethod
-    def spanning(cls, low: float, high: float, title: str = "") -> "Axis":
+    def spanning(cls, low: float, high: float, title: str = "") -> Axis:
         """With ticks at round numbers."""
         high = high if high > low else low + max(1, abs(low))
         power = 10 ** math.floor(math.log10((high - low) / 5))

@@ -40,7 +40,7 @@ def cluster_map(model: Model) -> Chart | None:
     if kind.locations.geographic:
         points, titles = points[:, ::-1], ("longitude", "latitude")
     margins = np.ptp(points, axis=0) * 0.06
-    x, y = map(Axis.spanning, points.min(axis=0) - margins, points.max(axis=0) + margins, titles)
+    x, y = map(Axis.spanning, points.min(axis=0) - margins, points.max(axis=0) + margins, titles, strict=True)
     caption = f"{len(shown):,} of {len(kind.locations):,} locations, in {kind.k:,} clusters."
     chart = Chart("Clusters", x, y, caption=caption)
     for colour in np.unique(clusters % COLOURS).tolist():
