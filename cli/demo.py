@@ -14,19 +14,19 @@ from pathlib import Path
 
 import polars as pl
 
-from fraudscore.cli.verdict_view import reason_text
+from fraudscore.cli.views.verdicts import reason_text
+from fraudscore.files.sending import read_messages
+from fraudscore.files.source import Source
 from fraudscore.model import progress
+from fraudscore.model.decision.verdicts import Verdict
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.verdicts import Verdict
-from fraudscore.stream.connection import Connection
-from fraudscore.stream.embedded import embedded_broker
-from fraudscore.stream.following import Tally, follow
-from fraudscore.stream.ranges import Bound, read_values
-from fraudscore.stream.records.headers import decode_headers
-from fraudscore.stream.sending import Keyed, send
-from fraudscore.trainer.reading.sending import read_messages
-from fraudscore.trainer.reading.source import Source
-from fraudscore.trainer.simulation import Scenario, simulate
+from fraudscore.stream.kafka.connection import Connection
+from fraudscore.stream.kafka.embedded import embedded_broker
+from fraudscore.stream.kafka.ranges import Bound, read_values
+from fraudscore.stream.kafka.records.headers import decode_headers
+from fraudscore.stream.kafka.sending import Keyed, send
+from fraudscore.stream.monitoring.following import Tally, follow
+from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 log = logging.getLogger(__name__)
 

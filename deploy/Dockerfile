@@ -8,6 +8,7 @@ COPY pyproject.toml uv.lock ./
 RUN uv sync --frozen --no-default-groups --no-install-project
 COPY README.md LICENSE ./
 COPY cli cli
+COPY files files
 COPY model model
 COPY stream stream
 COPY trainer trainer

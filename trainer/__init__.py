@@ -3,11 +3,11 @@
 These names are the Python API. They load on first use, so only those who fit wait for scikit-learn.
 """
 
-lazy from fraudscore.trainer.boosting.estimator import BoostedStumps
-lazy from fraudscore.trainer.evaluation import evaluate
-lazy from fraudscore.trainer.history import read_history
-lazy from fraudscore.trainer.reading.source import Source
+lazy from fraudscore.files.source import Source
+lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.fitting.boosting.estimator import BoostedStumps
+lazy from fraudscore.trainer.fitting.training import train
+lazy from fraudscore.trainer.metrics.figures import evaluate
 lazy from fraudscore.trainer.settings import Settings
-lazy from fraudscore.trainer.training import train
 
 __all__ = ["BoostedStumps", "Settings", "Source", "evaluate", "read_history", "train"]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fraudscore.model.decision.rules import Rule
+from fraudscore.model.decision.rules_file import read_rules
 from fraudscore.model.errors import UsageError
-from fraudscore.model.rules import Rule
-from fraudscore.model.rules_file import read_rules
 
 ALGORITHMS = ("real", "adaboost", "classic")
 MOST_ROUNDS = 100_000

@@ -11,10 +11,10 @@ from benchmarks.peers.exported import Curve, Exported, KnownFraud, Location
 from benchmarks.processes import fraudscore, run
 from benchmarks.workbench import Workbench
 from fraudscore.model import Model, load
-from fraudscore.model.cards.kind import TransactionKind
 from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.events import fingerprints
-from fraudscore.model.kinds import SummaryKind
+from fraudscore.model.events.batch import fingerprints
+from fraudscore.model.features.kinds import SummaryKind
+from fraudscore.model.features.transaction import TransactionKind
 
 ALERT_RATE = 0.02
 

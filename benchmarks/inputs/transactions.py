@@ -9,8 +9,8 @@ import polars as pl
 
 from benchmarks.topics import Record
 from benchmarks.workbench import Workbench
-from fraudscore.trainer.simulation import Scenario, simulate
-from fraudscore.trainer.simulation_files import ISO_TIME, write_simulation
+from fraudscore.trainer.simulation.exports import ISO_TIME, write_simulation
+from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 FIELDS = ("id", "card", "time", "location", "amount")
 

@@ -13,7 +13,7 @@ from benchmarks.figures import Figure
 from benchmarks.inputs.tables import map_of, table, table_model
 from benchmarks.processes import Usage, fraudscore, repeated, run, running, text_of
 from benchmarks.workbench import Workbench
-from fraudscore.trainer.simulation import Scenario, simulate
+from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 
 def start_up(bench: Workbench) -> Iterator[Figure]:

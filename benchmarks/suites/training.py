@@ -17,7 +17,7 @@ from benchmarks.peers import classic as classic_peer
 from benchmarks.workbench import THREADS, Workbench, timed
 from fraudscore.model.arrays import Floats
 from fraudscore.trainer import BoostedStumps
-from fraudscore.trainer.spanning_tree import SpanningTree
+from fraudscore.trainer.clusters.spanning_tree import SpanningTree
 
 ROUNDS = 300
 ADABOOST_ROUNDS = 2

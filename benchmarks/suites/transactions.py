@@ -22,8 +22,8 @@ from benchmarks.suites.summaries import against_streams
 from benchmarks.workbench import Workbench, timed
 from fraudscore.model import load
 from fraudscore.trainer import Source, read_history
-from fraudscore.trainer.simulation import Scenario
-from fraudscore.trainer.transactions import evaluation_matrix
+from fraudscore.trainer.dataset.transactions import evaluation_matrix
+from fraudscore.trainer.simulation.payments import Scenario
 
 
 def model_of(bench: Workbench, data: inputs.Transactions) -> Path:

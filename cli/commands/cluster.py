@@ -4,16 +4,16 @@ from typing import Annotated, Any
 import typer
 lazy import polars as pl
 
-from fraudscore.cli.data_options import Data, FileOptions
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_check import check_output
-from fraudscore.cli.output_options import Json
-lazy from fraudscore.cli.model_view import as_json, as_lines
-lazy from fraudscore.cli.tables import as_table
+from fraudscore.cli.options.data import Data, FileOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json
+from fraudscore.cli.options.output_check import check_output
+lazy from fraudscore.cli.views.model import as_json, as_lines
+lazy from fraudscore.cli.views.tables import as_table
 lazy from fraudscore.model.atomic import replacing
 lazy from fraudscore.model.errors import UsageError
-lazy from fraudscore.trainer.clusterers import check_clusterer, cluster_points
-lazy from fraudscore.trainer.table_clusters import judge, read_points
+lazy from fraudscore.trainer.clusters.methods import check_clusterer, cluster_points
+lazy from fraudscore.trainer.evaluation.table_clusters import judge, read_points
 
 SHOWN_CLUSTERS = 100
 

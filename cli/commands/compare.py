@@ -4,18 +4,18 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fraudscore.cli.data_options import DataOptions
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_check import check_output
-from fraudscore.cli.output_options import Json, Report
-from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
-from fraudscore.cli.training_options import TrainingOptions
-lazy from fraudscore.cli.model_view import as_json
-lazy from fraudscore.cli.tables import as_table
+from fraudscore.cli.options.data import DataOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json, Report
+from fraudscore.cli.options.output_check import check_output
+from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
+from fraudscore.cli.options.training import TrainingOptions
+lazy from fraudscore.cli.views.model import as_json
+lazy from fraudscore.cli.views.tables import as_table
 lazy from fraudscore.model.errors import UsageError
-lazy from fraudscore.trainer import comparison
-lazy from fraudscore.trainer.comparison_folds import random_folds, time_folds
-lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.evaluation import comparison
+lazy from fraudscore.trainer.evaluation.comparison_folds import random_folds, time_folds
 lazy from fraudscore.trainer.report.page import write_report
 
 

@@ -3,16 +3,16 @@ from typing import Annotated
 
 import typer
 
-from fraudscore.cli.data_options import LabelOptions, ModelPath
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_check import check_output
-from fraudscore.cli.output_options import Json, Report
-from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
-lazy from fraudscore.cli.grading import show_grades
-lazy from fraudscore.cli.model_view import as_json, as_lines
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.trainer.evaluation import evaluate, warn_if_trained_on
-lazy from fraudscore.trainer.history import read_history
+from fraudscore.cli.options.data import LabelOptions, ModelPath
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json, Report
+from fraudscore.cli.options.output_check import check_output
+from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
+lazy from fraudscore.cli.views.grades import show_grades
+lazy from fraudscore.cli.views.model import as_json, as_lines
+lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.metrics.figures import evaluate, warn_if_trained_on
 lazy from fraudscore.trainer.report.page import write_report
 
 

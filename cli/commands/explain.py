@@ -9,18 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fraudscore.cli.data_options import FileOptions, ModelPath
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_options import Json
-from fraudscore.cli.topic_inputs import TopicOptions
+from fraudscore.cli.options.data import FileOptions, ModelPath
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json
+from fraudscore.cli.options.topics import TopicOptions
 from fraudscore.model.errors import UsageError
-lazy from fraudscore.cli.model_view import as_json, as_lines
-lazy from fraudscore.cli.tables import as_table
-lazy from fraudscore.model.events import Events
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.model.scorer import Scorer
-lazy from fraudscore.trainer.explaining import decode_event, explain, find_event
-lazy from fraudscore.trainer.reading.batches import read_events
+lazy from fraudscore.cli.views.model import as_json, as_lines
+lazy from fraudscore.cli.views.tables import as_table
+lazy from fraudscore.files.batches import read_events
+lazy from fraudscore.model.decision.scorer import Scorer
+lazy from fraudscore.model.events.batch import Events
+lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.trainer.evaluation.explaining import decode_event, explain, find_event
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
-from fraudscore.cli.data_options import ModelPath
-from fraudscore.cli.output_options import Json
-lazy from fraudscore.cli.model_view import as_json, as_lines, describe
-lazy from fraudscore.model.registry import open_model
+from fraudscore.cli.options.data import ModelPath
+from fraudscore.cli.options.output import Json
+lazy from fraudscore.cli.views.model import as_json, as_lines, describe
+lazy from fraudscore.model.storage.registry import open_model
 
 
 def command(

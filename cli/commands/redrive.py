@@ -3,10 +3,10 @@ lazy import asyncio
 
 import typer
 
-from fraudscore.cli.kafka_options import KafkaOptions
-from fraudscore.cli.option_groups import expand
-lazy from fraudscore.cli.verdict_view import counted
-lazy from fraudscore.stream.redrive import redrive
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.kafka import KafkaOptions
+lazy from fraudscore.cli.views.verdicts import counted
+lazy from fraudscore.stream.replay.redrive import redrive
 
 
 @expand

@@ -3,12 +3,12 @@ from typing import Annotated, Any
 
 import typer
 
-from fraudscore.cli.output_options import Json
+from fraudscore.cli.options.output import Json
 from fraudscore.model.errors import ModelError
-lazy from fraudscore.cli.model_view import as_json, describe
-lazy from fraudscore.cli.tables import as_table
-lazy from fraudscore.model.file import load
-lazy from fraudscore.model.registry import Entry, Registry
+lazy from fraudscore.cli.views.model import as_json, describe
+lazy from fraudscore.cli.views.tables import as_table
+lazy from fraudscore.model.storage.model_file import load
+lazy from fraudscore.model.storage.registry import Entry, Registry
 
 command = typer.Typer(help="List, add, promote and roll back the models of a registry.", no_args_is_help=True)
 

@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 import typer
 lazy import uvloop
 
-from fraudscore.cli.data_options import FileOptions, Warm, parse_fields
-from fraudscore.cli.kafka_options import KafkaOptions, Since, Until, VerdictFormat
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_options import Json
-lazy from fraudscore.cli import replay_view
-lazy from fraudscore.cli.warm_files import history_reader
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.model.scorer import Scorer
-lazy from fraudscore.stream.ranges import Bounds
+from fraudscore.cli.options.data import FileOptions, Warm, parse_fields
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.kafka import KafkaOptions, Since, Until, VerdictFormat
+from fraudscore.cli.options.output import Json
+lazy from fraudscore.cli.options.warm_files import history_reader
+lazy from fraudscore.cli.views import replay as replay_view
+lazy from fraudscore.model.decision.scorer import Scorer
+lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.stream.kafka.ranges import Bounds
 lazy from fraudscore.stream.replay.run import Replay, replay
 
 

@@ -3,18 +3,18 @@ from typing import Annotated
 
 import typer
 
-from fraudscore.cli.data_options import DataOptions
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_check import check_output
-from fraudscore.cli.output_options import Json, Report
-from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
-from fraudscore.cli.training_options import TrainingOptions
-lazy from fraudscore.cli.model_view import as_json
-lazy from fraudscore.cli.tables import as_table
-lazy from fraudscore.model.registry import Registry
+from fraudscore.cli.options.data import DataOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json, Report
+from fraudscore.cli.options.output_check import check_output
+from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
+from fraudscore.cli.options.training import TrainingOptions
+lazy from fraudscore.cli.views.model import as_json
+lazy from fraudscore.cli.views.tables import as_table
+lazy from fraudscore.model.storage.registry import Registry
+lazy from fraudscore.trainer.fitting.training import check_settings
+lazy from fraudscore.trainer.lifecycle.retraining import read_for, retrain
 lazy from fraudscore.trainer.report.page import write_report
-lazy from fraudscore.trainer.retraining import read_for, retrain
-lazy from fraudscore.trainer.training import check_settings
 
 REJECTED = 4
 

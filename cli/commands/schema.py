@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from fraudscore.cli.data_options import Copy, Fields, ModelPath, parse_fields
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.model.schema import event_schema, verdict_schema
-lazy from fraudscore.model.scorer import Scorer
+from fraudscore.cli.options.data import Copy, Fields, ModelPath, parse_fields
+lazy from fraudscore.model.decision.schema import event_schema, verdict_schema
+lazy from fraudscore.model.decision.scorer import Scorer
+lazy from fraudscore.model.storage.registry import open_model
 
 
 def command(

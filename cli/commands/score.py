@@ -4,11 +4,11 @@ from threading import Thread
 
 import typer
 
-from fraudscore.cli.data_options import Copy, Data, FileOptions, ModelPath, Warm
-from fraudscore.cli.option_groups import expand
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.model.scorer import Scorer
-lazy from fraudscore.trainer.scoring import score_file
+from fraudscore.cli.options.data import Copy, Data, FileOptions, ModelPath, Warm
+from fraudscore.cli.options.groups import expand
+lazy from fraudscore.model.decision.scorer import Scorer
+lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.trainer.evaluation.scoring import score_file
 
 
 @expand

@@ -5,12 +5,12 @@ lazy import asyncio
 
 import typer
 
-from fraudscore.cli.data_options import Data, FileOptions
-from fraudscore.cli.kafka_options import KafkaOptions
-from fraudscore.cli.option_groups import expand
-lazy from fraudscore.model.registry import open_model
-lazy from fraudscore.stream.sending import Keyed, send
-lazy from fraudscore.trainer.reading.sending import read_messages
+from fraudscore.cli.options.data import Data, FileOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.kafka import KafkaOptions
+lazy from fraudscore.files.sending import read_messages
+lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.stream.kafka.sending import Keyed, send
 
 
 @expand

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 lazy from fraudscore.model.errors import FraudscoreError
-lazy from fraudscore.trainer.simulation import Scenario, simulate
-lazy from fraudscore.trainer.simulation_files import write_simulation
+lazy from fraudscore.trainer.simulation.exports import write_simulation
+lazy from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 MOST = 100_000_000
 

@@ -3,18 +3,18 @@ from typing import Annotated
 
 import typer
 
-from fraudscore.cli.data_options import DataOptions
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_check import check_output
-from fraudscore.cli.output_options import Report
-from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
-from fraudscore.cli.training_options import TrainingOptions
-lazy from fraudscore.cli.model_view import as_lines, describe
-lazy from fraudscore.model.file import save
-lazy from fraudscore.trainer.evaluation import evaluate
-lazy from fraudscore.trainer.history import read_history
+from fraudscore.cli.options.data import DataOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Report
+from fraudscore.cli.options.output_check import check_output
+from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
+from fraudscore.cli.options.training import TrainingOptions
+lazy from fraudscore.cli.views.model import as_lines, describe
+lazy from fraudscore.model.storage.model_file import save
+lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.fitting.training import check_settings, train_and_judge
+lazy from fraudscore.trainer.metrics.figures import evaluate
 lazy from fraudscore.trainer.report.page import write_report
-lazy from fraudscore.trainer.training import check_settings, train_and_judge
 
 SHOWN = ("model", "kind", "detector", "k", "rounds", "threshold", "block_threshold", "rows", "frauds")
 OF_CHALLENGERS = ("params", "fitted_rows", "holds_training_rows")

@@ -3,19 +3,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fraudscore.cli.data_options import LabelOptions
-from fraudscore.cli.option_groups import expand
-from fraudscore.cli.output_options import Json
-from fraudscore.cli.topic_inputs import DataOrTopic, TopicOptions
-from fraudscore.cli.training_options import PolicyOptions
+from fraudscore.cli.options.data import LabelOptions
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.output import Json
+from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
+from fraudscore.cli.options.training import PolicyOptions
 from fraudscore.model.errors import FraudscoreError, UsageError
-lazy from fraudscore.cli.model_view import as_json
-lazy from fraudscore.cli.tables import as_table
-lazy from fraudscore.model.registry import Registry
-lazy from fraudscore.model.rules import extra_fields
-lazy from fraudscore.model.rules_file import read_rules
-lazy from fraudscore.trainer import tuning
-lazy from fraudscore.trainer.history import read_history
+lazy from fraudscore.cli.views.model import as_json
+lazy from fraudscore.cli.views.tables import as_table
+lazy from fraudscore.model.decision.rules import extra_fields
+lazy from fraudscore.model.decision.rules_file import read_rules
+lazy from fraudscore.model.storage.registry import Registry
+lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.lifecycle import tuning
 lazy from fraudscore.trainer.settings import Settings
 
 

@@ -7,11 +7,11 @@ import typer
 lazy from rich.console import Console
 lazy from rich.live import Live
 
-from fraudscore.cli.kafka_options import KafkaOptions, Since
-from fraudscore.cli.option_groups import expand
-lazy from fraudscore.cli import verdict_view as view
-lazy from fraudscore.stream.following import Tally, follow
-lazy from fraudscore.stream.ranges import Bounds
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.kafka import KafkaOptions, Since
+lazy from fraudscore.cli.views import verdicts as view
+lazy from fraudscore.stream.kafka.ranges import Bounds
+lazy from fraudscore.stream.monitoring.following import Tally, follow
 
 SUMMARY_SECONDS = 5
 

@@ -6,18 +6,18 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fraudscore.cli.data_options import FileOptions, parse_fields
-from fraudscore.cli.kafka_options import KafkaOptions, VerdictFormat
-from fraudscore.cli.option_groups import expand
-lazy from fraudscore.cli.warm_files import history_reader
-lazy from fraudscore.model.scorer import Scorer
-lazy from fraudscore.stream.formats import Codec
+from fraudscore.cli.options.data import FileOptions, parse_fields
+from fraudscore.cli.options.groups import expand
+from fraudscore.cli.options.kafka import KafkaOptions, VerdictFormat
+lazy from fraudscore.cli.options.warm_files import history_reader
+lazy from fraudscore.model.decision.scorer import Scorer
+lazy from fraudscore.stream.kafka.avro.codec import Codec
 lazy from fraudscore.stream.monitoring.logs import configure_logs
 lazy from fraudscore.stream.monitoring.monitor import Monitor
 lazy from fraudscore.stream.monitoring.server import serving
-lazy from fraudscore.stream.worker.app import run
+lazy from fraudscore.stream.worker.agent.app import run
+lazy from fraudscore.stream.worker.context import WorkerContext
 lazy from fraudscore.stream.worker.models import Models
-lazy from fraudscore.stream.worker.plant import Plant
 lazy from fraudscore.stream.worker.settings import Settings, parse_start
 
 
@@ -132,4 +132,4 @@ def command(
     files = FileOptions(field=field, dates=dates, decimal=decimal)
     history = history_reader(warm, files, models.scorer.model, monitor.progressed) if warm else None
     with serving(monitor, metrics_host, metrics_port):
-        run(Plant(settings, models, codec, monitor, history))
+        run(WorkerContext(settings, models, codec, monitor, history))

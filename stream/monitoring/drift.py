@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from fraudscore.model.arrays import Floats
-from fraudscore.model.model import Model
-from fraudscore.model.spread import SUSPECT_RATIO, typical_amount
-from fraudscore.model.verdicts import Verdicts
+from fraudscore.model.decision.baseline import SUSPECT_RATIO, typical_amount
+from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.verdicts import Verdicts
 
 log = logging.getLogger(__name__)
 

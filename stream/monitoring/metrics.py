@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 
-from fraudscore.model.events import Cause
+from fraudscore.model.events.batch import Cause
 from fraudscore.stream.monitoring.collectors import ArrayHistogram, Reading
 
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600)

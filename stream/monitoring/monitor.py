@@ -9,9 +9,9 @@ from operator import attrgetter
 import numpy as np
 
 from fraudscore.model.arrays import Ints
-from fraudscore.model.events import Events
-from fraudscore.model.model import Model
-from fraudscore.model.verdicts import Verdicts
+from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.verdicts import Verdicts
+from fraudscore.model.events.batch import Events
 from fraudscore.stream.monitoring.collectors import Readings
 from fraudscore.stream.monitoring.drift import AmountWatch, Drift
 from fraudscore.stream.monitoring.health import Health

@@ -6,8 +6,8 @@ from typing import IO
 import msgspec
 import numpy as np
 
-from fraudscore.model.verdicts import Verdict, Verdicts
-from fraudscore.stream.records.columns import Records
+from fraudscore.model.decision.verdicts import Verdict, Verdicts
+from fraudscore.stream.kafka.records.columns import Records
 
 EXAMPLES = 10
 OUTCOMES = ("dead_letter", "not_fraud", "fraud", "review", "block")

@@ -13,8 +13,8 @@ lazy import polars as pl
 lazy from polars.io.plugins import register_io_source
 
 from fraudscore.model.atomic import replacing
+from fraudscore.model.decision.verdicts import Verdict, Verdicts
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.model.verdicts import Verdict, Verdicts
 lazy from fraudscore.stream.replay.frames import frame_of, schema_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fraudscore.model.verdicts import Verdict
+from fraudscore.model.decision.verdicts import Verdict
 
 _REASON = pl.Struct(
     {"feature": pl.String, "value": pl.Float64, "category": pl.String, "contribution": pl.Float64}

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from fraudscore.model.cards.rules import DAY, LONGEST_SPAN
-from fraudscore.model.cards.state import CardState
-from fraudscore.model.events import Events
-from fraudscore.stream.ranges import Range, describe_oldest
-from fraudscore.stream.records.columns import Records
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.fetcher import Fetched
-from fraudscore.stream.worker.file_history import FileHistory, rows_by_partition
-from fraudscore.stream.worker.merging import merged
-from fraudscore.stream.worker.step import Step
+from fraudscore.model.events.batch import Events
+from fraudscore.model.features.cards.retention import DAY, LONGEST_SPAN
+from fraudscore.model.features.cards.state import CardState
+from fraudscore.stream.kafka.ranges import Range, describe_oldest
+from fraudscore.stream.kafka.records.columns import Records
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.fetcher import Fetched
+from fraudscore.stream.scoring.file_history import FileHistory, rows_by_partition
+from fraudscore.stream.scoring.merging import merged
+from fraudscore.stream.scoring.step import Step
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.stream.connection import Connection
-from fraudscore.stream.ranges import Offsets, Range, describe_oldest, resolve
-from fraudscore.stream.records.headers import NO_HEADERS, encode_headers, select_headers
-from fraudscore.stream.sending import builder_for, commit
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.offsets import Group, Position, committed
-from fraudscore.stream.wire.transactions import TransactionalWriter
-from fraudscore.stream.worker.outbox import Outbox
+from fraudscore.stream.kafka.connection import Connection
+from fraudscore.stream.kafka.ranges import Offsets, Range, describe_oldest, resolve
+from fraudscore.stream.kafka.records.headers import NO_HEADERS, encode_headers, select_headers
+from fraudscore.stream.kafka.sending import builder_for, commit
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.offsets import Group, Position, committed
+from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
+from fraudscore.stream.scoring.outbox import Outbox
 
 log = logging.getLogger(__name__)
 

@@ -11,22 +11,22 @@ from pathlib import Path
 
 import numpy as np
 
-from fraudscore.model.cards.kind import TransactionKind
+from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import UsageError
-from fraudscore.model.scorer import Scorer
-from fraudscore.stream.connection import Connection
-from fraudscore.stream.formats import Codec
-from fraudscore.stream.ranges import WHOLE, Bounds, Offsets, Range, open_cluster, resolve
-from fraudscore.stream.records.columns import Records
+from fraudscore.model.features.transaction import TransactionKind
+from fraudscore.stream.kafka.avro.codec import Codec
+from fraudscore.stream.kafka.connection import Connection
+from fraudscore.stream.kafka.ranges import WHOLE, Bounds, Offsets, Range, open_cluster, resolve
+from fraudscore.stream.kafka.records.columns import Records
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.fetcher import Fetched
 from fraudscore.stream.replay.changes import Changes
 from fraudscore.stream.replay.files import Write, drafting, verdict_file
 from fraudscore.stream.replay.history import Cards
 from fraudscore.stream.replay.publishing import Publisher
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.fetcher import Fetched
-from fraudscore.stream.worker.file_history import FileHistory
-from fraudscore.stream.worker.placement import Placement
-from fraudscore.stream.worker.step import Scored, Step
+from fraudscore.stream.scoring.file_history import FileHistory
+from fraudscore.stream.scoring.placement import Placement
+from fraudscore.stream.scoring.step import Scored, Step
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The Faust agent and its batch transport."""
+"""The worker: a session for each assignment, which recovers, scores and commits."""

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fraudscore.model.cards.state import CardState
+from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, ModelError, UsageError
-from fraudscore.model.kinds import SummaryKind
-from fraudscore.model.model import Model
-from fraudscore.model.registry import Entry, Registry, open_model
-from fraudscore.model.scorer import Scorer
+from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.features.kinds import SummaryKind
+from fraudscore.model.storage.registry import Entry, Registry, open_model
 from fraudscore.stream.monitoring.monitor import Monitor
-from fraudscore.stream.worker.step import Scored
+from fraudscore.stream.scoring.step import Scored
 
 log = logging.getLogger(__name__)
 

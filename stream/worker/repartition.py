@@ -7,9 +7,9 @@ import numpy as np
 
 from fraudscore.model.arrays import Bools, Keys
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.events import Cause, Events, Problem
-from fraudscore.stream.records.building import BatchBuilder
-from fraudscore.stream.records.columns import Blobs, Records
+from fraudscore.model.events.batch import Cause, Events, Problem
+from fraudscore.stream.kafka.records.building import BatchBuilder
+from fraudscore.stream.kafka.records.columns import Blobs, Records
 
 # The format, whether the event is live, then its partition, offset, timestamp, key, value and headers.
 FORMAT = 1

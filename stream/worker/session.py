@@ -11,20 +11,20 @@ from functools import partial
 import numpy as np
 
 from fraudscore.model.arrays import Bools
-from fraudscore.stream.records.building import BatchBuilder
-from fraudscore.stream.records.columns import Records
+from fraudscore.stream.kafka.records.building import BatchBuilder
+from fraudscore.stream.kafka.records.columns import Records
+from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
+from fraudscore.stream.kafka.wire.fetcher import Fetcher
+from fraudscore.stream.kafka.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
+from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
+from fraudscore.stream.kafka.wire.writer import Writer
+from fraudscore.stream.scoring.merging import merged
+from fraudscore.stream.scoring.step import SplitState
 from fraudscore.stream.waiting import cancel, together
-from fraudscore.stream.wire.cluster import BrokerError, Cluster
-from fraudscore.stream.wire.fetcher import Fetcher
-from fraudscore.stream.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
-from fraudscore.stream.wire.transactions import TransactionalWriter
-from fraudscore.stream.wire.writer import Writer
-from fraudscore.stream.worker.ledger import Ledger, Note
-from fraudscore.stream.worker.merging import merged
-from fraudscore.stream.worker.plant import Plant
+from fraudscore.stream.worker.committer import Committer, Note
+from fraudscore.stream.worker.context import WorkerContext
 from fraudscore.stream.worker.recovery import Recovery
 from fraudscore.stream.worker.repartition import forward, live_rows, unwrap
-from fraudscore.stream.worker.step import SplitState
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +42,18 @@ class Session:
     """Nothing of a failed session is used again: the next one starts from what Kafka holds."""
 
     def __init__(
-        self, plant: Plant, cluster: Cluster, group: Group, assignment: Assignment, deliver: Deliver
+        self, context: WorkerContext, cluster: Cluster, group: Group, assignment: Assignment, deliver: Deliver
     ) -> None:
-        self._plant, self._cluster, self._group = plant, cluster, group
+        self._context, self._cluster, self._group = context, cluster, group
         self._assignment, self._deliver = assignment, deliver
-        self._settings, self._monitor = plant.settings, plant.monitor
+        self._settings, self._monitor = context.settings, context.monitor
         self._ids = [
             self._settings.transactional_id(topic, partition)
             for topic, partitions in assignment.items()
             for partition in partitions
         ]
         self._writer = self._writer_for(self._ids[0]) if self._settings.exactly_once else Writer(cluster)
-        self._ledger = Ledger(self._settings, self._writer, group, plant.monitor, plant.placement)
+        self._committer = Committer(self._settings, self._writer, group, context.monitor, context.placement)
         self._started = False
         self._counts: dict[str, int] = {}
 
@@ -69,15 +69,15 @@ class Session:
                 return
             tasks.remove(recovering)
             consuming = [asyncio.create_task(self._consume(*pair)) for pair in recovering.result().items()]
-            committing = asyncio.create_task(self._ledger.run())
+            committing = asyncio.create_task(self._committer.run())
             tasks += *consuming, committing
             self._report_cards()
             self._monitor.assigned(self._assignment.get(self._settings.input, ()))
             await _first_of(tasks)
             await cancel(consuming)
-            self._ledger.close()
+            self._committer.close()
             await committing
-            self._plant.kept, self._started = self._ledger.states, False
+            self._context.kept, self._started = self._committer.states, False
         finally:
             self._monitor.unassigned()
             await cancel(tasks)
@@ -95,45 +95,47 @@ class Session:
             await self._writer.start()
             self._started = True
         counts = self._counts = await self._count_partitions()
-        if self._plant.stateful:
-            self._plant.check_partitions(counts[settings.scored_topic], counts[settings.state_topic])
+        if self._context.stateful:
+            self._context.check_partitions(counts[settings.scored_topic], counts[settings.state_topic])
             await self._agree_on_partitioner()
-        self._ledger.write_to([BatchBuilder(t, counts[t], size) for t, size in self._plant.max_bytes.items()])
-        recovery = Recovery(self._plant, cluster, self._group, self._ledger)
+        self._committer.write_to(
+            [BatchBuilder(t, counts[t], size) for t, size in self._context.max_bytes.items()]
+        )
+        recovery = Recovery(self._context, cluster, self._group, self._committer)
         return {
             topic: await recovery.resume(topic, partitions) for topic, partitions in self._assignment.items()
         }
 
     def _writer_for(self, transaction: str) -> TransactionalWriter:
-        return TransactionalWriter(self._cluster, transaction, list(self._plant.max_bytes), self._group)
+        return TransactionalWriter(self._cluster, transaction, list(self._context.max_bytes), self._group)
 
     async def _count_partitions(self) -> dict[str, int]:
-        topics = {*self._plant.max_bytes, self._settings.scored_topic}
+        topics = {*self._context.max_bytes, self._settings.scored_topic}
         return dict(zip(topics, await together(map(self._cluster.partition_count, topics)), strict=True))
 
     async def _consume(self, topic: str, starts: Mapping[int, int]) -> None:
         fetcher = Fetcher(self._cluster, topic, starts)
         regrouping = self._settings.repartition and topic == self._settings.input
-        async with aclosing(merged(fetcher, self._plant.step) if regrouping else aiter(fetcher)) as fetches:
+        async with aclosing(merged(fetcher, self._context.step) if regrouping else aiter(fetcher)) as fetches:
             async for fetched in fetches:
                 for records in fetched.records.slices():
-                    await self._ledger.make_room()
+                    await self._committer.make_room()
                     work = await self._prepare(topic, records)
                     await self._deliver(topic, int(records.partitions[0]), work)
                     for _ in range(_TURNS if fetched.behind else 0):
                         await asyncio.sleep(0)
-                self._ledger.advance(topic, fetched.positions)
+                self._committer.advance(topic, fetched.positions)
                 if not fetched.behind:
-                    await self._ledger.hurry(more_expected=fetcher.awaits_answers)
+                    await self._committer.hurry(more_expected=fetcher.awaits_answers)
 
     async def _prepare(self, topic: str, records: Records) -> Callable[[], None]:
-        """Do all the waiting here, so that the work and its offsets reach the ledger in one piece."""
+        """Do all the waiting here, so that the work and its offsets reach the committer in one piece."""
         if topic == self._settings.repartition_topic:
             original, live = unwrap(topic, records)
-            await self._plant.codec.prepare(original.values)
+            await self._context.codec.prepare(original.values)
             handle = partial(self._score_regrouped, records, original, live)
         else:
-            await self._plant.codec.prepare(records.values)
+            await self._context.codec.prepare(records.values)
             handle = (
                 partial(self._forward, records)
                 if self._settings.repartition
@@ -144,39 +146,45 @@ class Session:
             try:
                 handle()
             except BaseException:
-                self._ledger.spoil()
+                self._committer.spoil()
                 raise
-            self._ledger.advance(topic, records.next_offsets(), len(records), int(records.values.sizes.sum()))
+            self._committer.advance(
+                topic, records.next_offsets(), len(records), int(records.values.sizes.sum())
+            )
 
         return work
 
     def _score_regrouped(self, homes: Records, records: Records, live: Bools) -> None:
         if not live.all():
             rows = np.flatnonzero(~live)
-            self._plant.step().warm(records.take(rows), self._cards(homes.take(rows)))
+            self._context.step().warm(records.take(rows), self._cards(homes.take(rows)))
         if live.any():
             rows = np.flatnonzero(live)
             self._score(homes.take(rows), records.take(rows))
 
     def _score(self, homes: Records, records: Records) -> None:
         """`homes` are the same events as they lie in the topic whose partitions hold the card state."""
-        step = self._plant.step()
-        scored = step.score(records, self._cards(homes) if self._plant.stateful else None)
-        self._ledger.count(step.publish(self._settings.input, records, scored, self._ledger.outbox), records)
-        self._plant.models.remember(scored)
+        step = self._context.step()
+        scored = step.score(records, self._cards(homes) if self._context.stateful else None)
+        self._committer.count(
+            step.publish(self._settings.input, records, scored, self._committer.outbox), records
+        )
+        self._context.models.remember(scored)
 
     def _cards(self, homes: Records) -> SplitState:
-        return SplitState([(self._ledger.states[partition].cards, rows) for partition, rows in homes.runs()])
+        return SplitState(
+            [(self._committer.states[partition].cards, rows) for partition, rows in homes.runs()]
+        )
 
     def _forward(self, records: Records) -> None:
-        step, ledger = self._plant.step(), self._ledger
-        events, live = step.decode(records), live_rows(records, ledger.live_from)
-        problems = forward(records, events, live, ledger.builders[self._settings.repartition_topic])
+        step, committer = self._context.step(), self._committer
+        events, live = step.decode(records), live_rows(records, committer.live_from)
+        problems = forward(records, events, live, committer.builders[self._settings.repartition_topic])
         if problems:
             rows = sorted(problems)
             bad = records.take(np.array(rows))
             scored = step.refuse(bad, [problems[row] for row in rows])
-            ledger.count(step.publish(self._settings.input, bad, scored, ledger.outbox), bad)
+            committer.count(step.publish(self._settings.input, bad, scored, committer.outbox), bad)
 
     async def _watch(self) -> None:
         """On a timer, so that lag moves while commits are stuck. Returns if a topic gains partitions."""
@@ -191,14 +199,14 @@ class Session:
                     await self._agree_on_partitioner()
 
     def _report_cards(self) -> None:
-        self._monitor.cards(sum(len(state.cards) for state in self._ledger.states.values()))
+        self._monitor.cards(sum(len(state.cards) for state in self._committer.states.values()))
 
     async def _report_lag(self) -> None:
         lag: Counter[int] = Counter()
         for topic, partitions in self._assignment.items():
             for partition, end in (await list_offsets(self._cluster, topic, partitions, LATEST)).items():
-                if (topic, partition) in self._ledger.committed:
-                    lag[partition] += max(end - self._ledger.committed[topic, partition], 0)
+                if (topic, partition) in self._committer.committed:
+                    lag[partition] += max(end - self._committer.committed[topic, partition], 0)
         if lag:
             self._monitor.lag(lag)
             if not lag.total():
@@ -206,7 +214,7 @@ class Session:
 
     async def _agree_on_partitioner(self) -> None:
         """Each worker sees only some partitions, so all follow the lowest that has found out."""
-        placement = self._plant.placement
+        placement = self._context.placement
         if placement is None or self._settings.partitioner:
             return
         everywhere = range(placement.partitions)

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from fraudscore.model.errors import UsageError
-from fraudscore.stream.connection import Connection
-from fraudscore.stream.ranges import Bound
+from fraudscore.stream.kafka.connection import Connection
+from fraudscore.stream.kafka.ranges import Bound
 
 
 def parse_start(text: str) -> Bound | None:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from fraudscore.model.cards.stored import Restorer, StoredCardState
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.stream.records.building import BatchBuilder
-from fraudscore.stream.records.columns import Blobs
-from fraudscore.stream.wire.cluster import BrokerError, Cluster
-from fraudscore.stream.wire.fetcher import Fetcher
-from fraudscore.stream.wire.offsets import EARLIEST, LATEST, list_offsets
-from fraudscore.stream.wire.writer import TRANSACTION_TIMEOUT_MS
+from fraudscore.model.features.cards.changelog import Restorer, StoredCardState
+from fraudscore.stream.kafka.records.building import BatchBuilder
+from fraudscore.stream.kafka.records.columns import Blobs
+from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
+from fraudscore.stream.kafka.wire.fetcher import Fetcher
+from fraudscore.stream.kafka.wire.offsets import EARLIEST, LATEST, list_offsets
+from fraudscore.stream.kafka.wire.writer import TRANSACTION_TIMEOUT_MS
 
 FORMAT = 1
 CHECKPOINT_KEY = b"checkpoint"

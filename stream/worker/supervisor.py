@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
+from fraudscore.stream.kafka.wire.fetcher import OutOfRangeError
+from fraudscore.stream.kafka.wire.offsets import EARLIEST, STALE_MEMBER_CODES, Group, list_offsets
 from fraudscore.stream.waiting import set_within
-from fraudscore.stream.wire.cluster import BrokerError, Cluster
-from fraudscore.stream.wire.fetcher import OutOfRangeError
-from fraudscore.stream.wire.offsets import EARLIEST, STALE_MEMBER_CODES, Group, list_offsets
-from fraudscore.stream.worker.plant import Plant
+from fraudscore.stream.worker.context import WorkerContext
 from fraudscore.stream.worker.session import Assignment, Deliver, Session
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ _NOT_AUTHORIZED = (30, 31, 53)  # For the group, the cluster or the transactiona
 class Supervisor:
     """`fail` is told of an error that trying again can't mend."""
 
-    def __init__(self, plant: Plant, fail: Callable[[BaseException], None]) -> None:
-        self._plant, self._fail = plant, fail
+    def __init__(self, context: WorkerContext, fail: Callable[[BaseException], None]) -> None:
+        self._context, self._fail = context, fail
         self._stop = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._closed = False
@@ -38,7 +38,7 @@ class Supervisor:
         await self.release()
         if self._closed:
             return
-        log.info("assigned partitions %s", list(assignment.get(self._plant.settings.input, ())))
+        log.info("assigned partitions %s", list(assignment.get(self._context.settings.input, ())))
         self._stop = asyncio.Event()
         self._task = asyncio.create_task(self._run(group, assignment, deliver))
         self._task.add_done_callback(self._ended)
@@ -56,8 +56,8 @@ class Supervisor:
             self._fail(error)
 
     async def _run(self, group: Group, assignment: Assignment, deliver: Deliver) -> None:
-        if self._plant.settings.scored_topic not in assignment:
-            self._plant.kept.clear()
+        if self._context.settings.scored_topic not in assignment:
+            self._context.kept.clear()
         if not assignment:
             await self._idle()
         pause = 0.0
@@ -68,21 +68,21 @@ class Supervisor:
             except BrokerError as error:
                 if error.code in _NOT_AUTHORIZED:
                     raise
-                self._plant.monitor.aborted()
+                self._context.monitor.aborted()
                 if error.code in STALE_MEMBER_CODES:
                     log.warning("the group went on without this worker, which will join it again")
                     await set_within(self._stop, _LONGEST_PAUSE)
                     continue
                 log.error("%s. The offsets hold, and the worker will try again", error)
                 if error.code in _TOO_LARGE:
-                    await self._plant.reread_limits()
+                    await self._context.reread_limits()
                 pause = 0.1 if time.monotonic() - began > 60 else min(pause * 2 + 0.1, _LONGEST_PAUSE)
                 await set_within(self._stop, pause)
 
     async def _attempt(self, group: Group, assignment: Assignment, deliver: Deliver) -> None:
-        async with Cluster.open(self._plant.settings.connection.arguments()) as cluster:
+        async with Cluster.open(self._context.settings.connection.arguments()) as cluster:
             try:
-                await Session(self._plant, cluster, group, assignment, deliver).run(self._stop)
+                await Session(self._context, cluster, group, assignment, deliver).run(self._stop)
             except OutOfRangeError as error:
                 # If retention passed the offset, the next session reports the range and goes on.
                 firsts = await list_offsets(cluster, error.topic, [error.partition], EARLIEST)
@@ -93,10 +93,10 @@ class Supervisor:
                     ) from None
 
     async def _idle(self) -> None:
-        self._plant.monitor.assigned(())
-        self._plant.monitor.lag({})
-        self._plant.monitor.cards(0)
+        self._context.monitor.assigned(())
+        self._context.monitor.lag({})
+        self._context.monitor.cards(0)
         while not self._stop.is_set():
-            self._plant.monitor.progressed()
+            self._context.monitor.progressed()
             await set_within(self._stop, 1)
-        self._plant.monitor.unassigned()
+        self._context.monitor.unassigned()

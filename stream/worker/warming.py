@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import aclosing
 
 from fraudscore.model.arrays import Ints
-from fraudscore.stream.records.partitioners import java_partitions
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.fetcher import Fetcher
-from fraudscore.stream.wire.offsets import EARLIEST, list_offsets
-from fraudscore.stream.worker.file_history import FileHistory, rows_by_partition
-from fraudscore.stream.worker.ledger import Ledger
-from fraudscore.stream.worker.plant import Plant
+from fraudscore.stream.kafka.records.partitioners import java_partitions
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.fetcher import Fetcher
+from fraudscore.stream.kafka.wire.offsets import EARLIEST, list_offsets
+from fraudscore.stream.scoring.file_history import FileHistory, rows_by_partition
+from fraudscore.stream.worker.committer import Committer
+from fraudscore.stream.worker.context import WorkerContext
 from fraudscore.stream.worker.repartition import card_keys, unwrap
 from fraudscore.stream.worker.state import Checkpoint
 
@@ -23,22 +23,24 @@ _ROWS_PER_COMMIT = 50_000
 class Warming:
     """Commits as it goes, with the group's offsets held at `starts`, so the next owner can carry on."""
 
-    def __init__(self, plant: Plant, cluster: Cluster, ledger: Ledger, starts: Mapping[int, int]) -> None:
-        self._plant, self._cluster, self._ledger, self._starts = plant, cluster, ledger, starts
-        self._topic = plant.settings.scored_topic
+    def __init__(
+        self, context: WorkerContext, cluster: Cluster, committer: Committer, starts: Mapping[int, int]
+    ) -> None:
+        self._context, self._cluster, self._committer, self._starts = context, cluster, committer, starts
+        self._topic = context.settings.scored_topic
 
     async def from_files(self, history: FileHistory, first_rows: Mapping[int, int]) -> None:
-        plant, source = self._plant, self._plant.settings.input
-        searched = first_rows if plant.placement else range(await self._cluster.partition_count(source))
+        context, source = self._context, self._context.settings.input
+        searched = first_rows if context.placement else range(await self._cluster.partition_count(source))
         wanted = await history.rows_not_in(
-            self._cluster, source, searched, plant.step(), plant.monitor.progressed
+            self._cluster, source, searched, context.step(), context.monitor.progressed
         )
         homes = await self._homes(history)
         for partition, rows in rows_by_partition(wanted, homes, first_rows).items():
             rows = rows[rows >= first_rows[partition]]
             for at in range(0, len(rows), _ROWS_PER_COMMIT):
                 chunk = rows[at : at + _ROWS_PER_COMMIT]
-                self._ledger.states[partition].cards.admit(history.events.take(chunk))
+                self._committer.states[partition].cards.admit(history.events.take(chunk))
                 await self._commit(
                     {partition: Checkpoint(topic=self._topic, offset=0, file_row=int(chunk[-1]) + 1)}
                 )
@@ -58,10 +60,10 @@ class Warming:
         async with aclosing(aiter(Fetcher(self._cluster, self._topic, starts, self._starts))) as fetches:
             async for fetched in fetches:
                 for partition, records in fetched.records.by_partition():
-                    if self._plant.settings.repartition:
+                    if self._context.settings.repartition:
                         records, _ = unwrap(self._topic, records)
-                    await self._plant.codec.prepare(records.values)
-                    self._plant.step().warm(records, self._ledger.states[partition].cards)
+                    await self._context.codec.prepare(records.values)
+                    self._context.step().warm(records, self._committer.states[partition].cards)
                 await self._commit(
                     {p: Checkpoint(topic=self._topic, offset=at) for p, at in fetched.positions.items()}
                 )
@@ -69,7 +71,7 @@ class Warming:
 
     async def _homes(self, history: FileHistory) -> list[Ints]:
         """Ask this after reading the topic, whose events show which partitioner is in use."""
-        if placement := self._plant.placement:
+        if placement := self._context.placement:
             homes = placement.could_hold(history.keys)
             if len(homes) > 1 and placement.partitions > 1:
                 log.info(
@@ -83,7 +85,7 @@ class Warming:
 
     async def _commit(self, checkpoints: Mapping[int, Checkpoint]) -> None:
         for partition, checkpoint in checkpoints.items():
-            self._ledger.save(partition, checkpoint)
+            self._committer.save(partition, checkpoint)
         if checkpoints:
-            await self._ledger.commit_now({(self._topic, p): self._starts[p] for p in checkpoints})
-            self._plant.monitor.progressed()
+            await self._committer.commit_now({(self._topic, p): self._starts[p] for p in checkpoints})
+            self._context.monitor.progressed()

@@ -6,8 +6,8 @@ import tempfile
 
 import faust
 
-from fraudscore.model.file import load
-from fraudscore.model.scorer import Scorer
+from fraudscore.model.decision.scorer import Scorer
+from fraudscore.model.storage.model_file import load
 
 
 async def serve(options, folder):

@@ -13,11 +13,11 @@ from functools import partial
 from aiokafka.protocol.transaction import EndTxnRequest
 
 from fraudscore.cli.main import main
-from fraudscore.model.scorer import Scorer
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.writer import SEQUENCES, Writer
+from fraudscore.model.decision.scorer import Scorer
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.writer import SEQUENCES, Writer
 from fraudscore.stream.worker import state
-from fraudscore.stream.worker.ledger import Ledger
+from fraudscore.stream.worker.committer import Committer
 from tests.faults.process import SECRET
 
 armed = threading.Event()
@@ -57,13 +57,13 @@ def signal_once(number):
 
 def before_writing(number):
     """The batch is scored, and Kafka knows nothing of it yet."""
-    commit = Ledger.commit_now
+    commit = Committer.commit_now
 
     async def harmed(*arguments):
         signal_once(number)
         await commit(*arguments)
 
-    Ledger.commit_now = harmed
+    Committer.commit_now = harmed
 
 
 def around_commit(before=None, after=None):

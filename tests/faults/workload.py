@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-from fraudscore.model.cards.kind import TransactionKind
-from fraudscore.model.cards.state import CardState
+from fraudscore.model.decision.baseline import Baseline
+from fraudscore.model.decision.model import Model, Provenance
+from fraudscore.model.decision.policy import Policy
+from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.file import save
-from fraudscore.model.kinds import SummaryKind
-from fraudscore.model.locations import Locations
-from fraudscore.model.model import Model, Provenance
-from fraudscore.model.policy import Policy
-from fraudscore.model.scorer import Scorer
-from fraudscore.model.spread import Spread
-from tests.cards.plain import NOTHING_KNOWN
+from fraudscore.model.events.locations import Locations
+from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.features.kinds import SummaryKind
+from fraudscore.model.features.transaction import TransactionKind
+from fraudscore.model.storage.model_file import save
 from tests.faults.process import SECRET
+from tests.model.features.cards.plain import NOTHING_KNOWN
 
 BAD_KEY = b"bad-"
 BAD_SHARE = 0.005
@@ -139,6 +139,6 @@ def _sensitive_model(kind, values, random):
         kind=kind,
         detector=fitted.detector,
         policy=Policy(float(np.quantile(scores, 0.98))),
-        spread=Spread.of(matrix, scores, kind.amounts(events, fitted.money)),
+        spread=Baseline.of(matrix, scores, kind.amounts(events, fitted.money)),
         provenance=Provenance(trained_at=START_MS),
     )

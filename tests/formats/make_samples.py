@@ -11,15 +11,15 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from fraudscore.files.sending import read_messages
 from fraudscore.model import Scorer
-from fraudscore.model.cards.stored import StoredCardState
-from fraudscore.model.registry import Registry
-from fraudscore.trainer.challengers.catalogue import NAMES
-from fraudscore.trainer.history import Source, read_history
-from fraudscore.trainer.reading.sending import read_messages
+from fraudscore.model.features.cards.changelog import StoredCardState
+from fraudscore.model.storage.registry import Registry
+from fraudscore.trainer.dataset.history import Source, read_history
+from fraudscore.trainer.fitting.challengers.catalogue import NAMES
+from fraudscore.trainer.fitting.training import train
 from fraudscore.trainer.settings import Settings
-from fraudscore.trainer.simulation import Scenario, simulate
-from fraudscore.trainer.training import train
+from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 RULES = '[[rule]]\nname = "large"\nverdict = "fraud"\nwhen.{field}.above = {bound}\n'
 SCORED = 12

@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from fraudscore.model import Scorer
-from fraudscore.model.cards.stored import Restorer
-from fraudscore.model.file import FORMAT_VERSION
-from fraudscore.model.registry import Registry
+from fraudscore.model.features.cards.changelog import Restorer
+from fraudscore.model.storage.model_file import FORMAT_VERSION
+from fraudscore.model.storage.registry import Registry
 
 HERE = Path(__file__).parent
 VERSIONS = [HERE / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]

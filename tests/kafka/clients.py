@@ -7,10 +7,10 @@ import uuid
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from fraudscore.stream import topics
-from fraudscore.stream.connection import Connection
-from fraudscore.stream.wire.cluster import Cluster
-from fraudscore.stream.wire.offsets import LATEST, list_offsets
+from fraudscore.stream.kafka import topics
+from fraudscore.stream.kafka.connection import Connection
+from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.offsets import LATEST, list_offsets
 
 PATIENCE_SECONDS = 60
 

@@ -21,7 +21,7 @@ def run(*command, cwd):
 
 @pytest.mark.timeout(600)
 def test_a_wheel_holds_every_source_file_and_runs_the_demo(tmp_path):
-    folders = ("cli", "model", "stream", "trainer")
+    folders = ("cli", "files", "model", "stream", "trainer")
     source = tmp_path / "source"
     for folder in folders:
         shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__"))

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 
+from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.policy import Policy
 from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.kinds import Columns, FeaturesKind, SummaryKind
-from fraudscore.model.locations import Locations
-from fraudscore.model.model import Model
-from fraudscore.model.policy import Policy
+from fraudscore.model.events.locations import Locations
+from fraudscore.model.features.kinds import Columns, FeaturesKind, SummaryKind
 
 
 def random_stumps(width, rounds=40, seed=0):

@@ -6,8 +6,8 @@ import numpy as np
 
 from fraudscore.model.arrays import Bools, Floats
 from fraudscore.model.wording import cell
-from fraudscore.trainer.evaluation import Evaluation
-from fraudscore.trainer.outcome import outcome
+from fraudscore.trainer.metrics.alerts import outcome
+from fraudscore.trainer.metrics.figures import Evaluation
 from fraudscore.trainer.report.charts import Axis, Chart
 
 ALERT_RATES = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudscore.model.arrays import Floats
+from fraudscore.model.decision.model import Model
 from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.kinds import FeaturesKind
-from fraudscore.model.model import Model
+from fraudscore.model.features.kinds import FeaturesKind
 from fraudscore.model.wording import short_number
 from fraudscore.trainer.report.charts import Axis, Chart
 

@@ -9,8 +9,8 @@ import jinja2
 
 from fraudscore.model import wording
 from fraudscore.model.atomic import replacing
-from fraudscore.model.model import Model
-from fraudscore.trainer.evaluation import Evaluation
+from fraudscore.model.decision.model import Model
+from fraudscore.trainer.metrics.figures import Evaluation
 from fraudscore.trainer.report import judged, model_charts
 
 Rows = Sequence[Mapping[str, Any]]

@@ -3,7 +3,7 @@
 import signal
 import time
 
-from fraudscore.stream.wire.cluster import REQUEST_TIMEOUT_MS
+from fraudscore.stream.kafka.wire.cluster import REQUEST_TIMEOUT_MS
 from tests.faults.process import wait_for
 from tests.faults.workload import summaries, transactions
 

@@ -1,0 +1,69 @@
+"""Currencies: the rates that a model carries, and amounts in minor units."""
+
+import math
+from functools import cache
+
+import numpy as np
+lazy from iso4217 import Currency
+
+from fraudscore.model.arrays import Floats
+from fraudscore.model.events.batch import Texts
+from fraudscore.model.stored import Stored, require
+
+# Far above any real payment, and low enough that no sum of amounts overflows.
+MAX_AMOUNT = 1e13
+
+
+class Money(Stored, frozen=True):
+    """An event that names no currency is in `base`. A model without a base has a rate for no currency."""
+
+    base: str | None = None
+    rates: dict[str, float] = {}  # one unit's worth in the base currency
+
+    def __post_init__(self) -> None:
+        require(self.base or not self.rates, "rates need a base currency")
+        require(
+            all(0 < rate < MAX_AMOUNT for rate in self.rates.values()), "a rate must be a positive number"
+        )
+        codes = [self.base or "", *self.rates]
+        require(all(code == currency_code(code) for code in codes), "currency codes must be in capitals")
+        require(self.rates.get(self.base or "", 1) == 1, "the base currency's rate must be 1")
+
+    def rate(self, currency: str) -> float:
+        """NaN for a currency with no rate."""
+        code = currency_code(currency)
+        return 1.0 if code == self.base else self.rates.get(code, math.nan)
+
+    def rates_of(self, currencies: Texts | None, count: int) -> Floats:
+        """Each of `count` events' rate."""
+        if currencies is None:
+            return np.ones(count)
+        return currencies.spread([self.rate(name) for name in currencies.values], 1.0)
+
+    def minor_units_of(self, currencies: Texts | None, count: int) -> Floats:
+        """For each of `count` events, how many minor units make one unit of its currency."""
+        in_base = _minor_units(self.base or "")
+        if currencies is None:
+            return np.full(count, in_base)
+        return currencies.spread([_minor_units(currency_code(name)) for name in currencies.values], in_base)
+
+
+def currency_code(name: str) -> str:
+    """One spelling for a currency: "usd", " USD" and ISO 4217's "840" are all "USD"."""
+    code = name.strip().upper()
+    return _letter_codes().get(code.zfill(3), code) if code.isdigit() else code
+
+
+def _minor_units(code: str) -> float:
+    """By ISO 4217's exponent; a hundred where it gives none."""
+    return 10.0 ** _exponents().get(code, 2)
+
+
+@cache
+def _exponents() -> dict[str, int]:
+    return {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
+
+
+@cache
+def _letter_codes() -> dict[str, str]:
+    return {f"{currency.number:03}": currency.code for currency in Currency}

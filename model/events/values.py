@@ -1,0 +1,173 @@
+"""Columns of decoded JSON values, checked and typed. A value that doesn't fit rejects its own row alone."""
+
+import operator
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from fraudscore.model.arrays import Bytes, Floats, Ints, kernel
+from fraudscore.model.events.batch import Cause, Id, Problems, pick, reject
+
+MAX_ID_CHARACTERS = 1024
+LAST_TIME_MS = 253_402_300_799_999  # the end of the year 9999
+_FIRST_MILLISECOND_EPOCH = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
+
+_Identifier = int | Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_CHARACTERS)]
+_Identifiers = list[_Identifier]
+_Numbers = list[float | None]
+_TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_EPOCH, _PLAIN_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+_TIMESTAMP_32, _TIMESTAMP_64, _TIMESTAMP_96 = 0xD6, 0xD7, 0xC7
+_encode_msgpack = msgspec.msgpack.Encoder().encode
+
+
+def identifiers(column: list[Any], name: str, problems: Problems) -> list[Id]:
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(column, _Identifiers)
+    checked = list(column)
+    # Those that are there and right can be passed over in bulk.
+    suspects: Iterable[int] = np.flatnonzero(bytearray(map(operator.not_, column))).tolist()
+    try:
+        msgspec.convert(list(filter(None, column)), _Identifiers)
+    except msgspec.ValidationError:
+        suspects = range(len(column))
+    for row in suspects:
+        value = column[row]
+        if type(value) is int or (type(value) is str and 0 < len(value) <= MAX_ID_CHARACTERS):
+            continue
+        checked[row] = ""
+        if value is None or value == "":
+            reject(problems, [row], Cause.MISSING_FIELD, f"`{name}` is missing")
+        else:
+            detail = f"`{name}` must be an integer, or text of at most {MAX_ID_CHARACTERS} characters"
+            reject(problems, [row], Cause.INVALID_FIELD, detail)
+    return checked
+
+
+def numbers(column: list[Any], name: str, problems: Problems, cause: Cause = Cause.INVALID_FIELD) -> Floats:
+    """From numbers and decimal strings. Null and "" give NaN."""
+    try:
+        return np.fromiter(msgspec.convert(column, _Numbers), np.float64, len(column))
+    except msgspec.ValidationError:
+        # Booleans are flags in a feature, but no amount.
+        kinds = (float, int, str) if cause is Cause.INVALID_AMOUNT else (float, int, str, bool)
+        parsed = np.array([_number(value, kinds) for value in column], np.float64)
+    wrong = np.flatnonzero(np.isinf(parsed))
+    reject(problems, wrong, cause, f"`{name}` must be a finite number")
+    parsed[wrong] = np.nan
+    return parsed
+
+
+def _number(value: Any, kinds: tuple[type, ...]) -> float:
+    """Infinity stands for whatever is no finite number."""
+    if value is None or value == "":
+        return np.nan
+    try:
+        number = float(value) if type(value) in kinds else np.inf
+    except ValueError, OverflowError:
+        return np.inf
+    return number if number == number else np.inf
+
+
+def text_of(value: Any) -> Any:
+    """One spelling for a category or a list's member: 7, 7.0 and " 7.0" are "7", and "TRUE" is "true"."""
+    if isinstance(value, str):
+        text = value.strip()
+        if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
+            return text[:-2]
+        return _TRUTHS.get(text, text)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return None if value is None else msgspec.json.encode(value).decode()
+
+
+def folded(text: str) -> str:
+    """What categories are compared by: "Web" and "WEB" are one, and so are the two ways to encode "é"."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def epoch_milliseconds(epochs: Floats) -> Floats:
+    """Epoch times, each in seconds or in milliseconds, as whole milliseconds."""
+    in_seconds = np.abs(epochs) < _FIRST_MILLISECOND_EPOCH
+    return np.where(in_seconds, _whole_milliseconds(np.where(in_seconds, epochs, 0)), np.floor(epochs))
+
+
+def _whole_milliseconds(seconds: Floats) -> Floats:
+    # Rounded to microseconds first, because 0.001 is not exact in binary.
+    return np.floor(np.round(seconds * 1e6) / 1e3)
+
+
+def times(column: list[Any], name: str, problems: Problems) -> Ints:
+    """Milliseconds since 1970, from epoch times and ISO 8601. A time without a zone is in UTC."""
+    parsed = _iso_milliseconds(column) if str in map(type, column) else np.full(len(column), np.nan)
+    rest = np.flatnonzero(np.isnan(parsed))
+    if len(rest):
+        epochs = column if len(rest) == len(column) else pick(column, rest)
+        parsed[rest] = epoch_milliseconds(numbers(epochs, name, {}, Cause.INVALID_AMOUNT))
+    wrong = np.flatnonzero(~((parsed >= 0) & (parsed <= LAST_TIME_MS))).tolist()
+    reject(
+        problems, [row for row in wrong if column[row] is None], Cause.MISSING_FIELD, f"`{name}` is missing"
+    )
+    detail = f"`{name}` must be ISO 8601, or epoch seconds or milliseconds, from 1970 on"
+    reject(problems, wrong, Cause.INVALID_FIELD, detail)
+    parsed[wrong] = 0
+    return parsed.astype(np.int64)
+
+
+def _iso_milliseconds(column: list[Any]) -> Floats:
+    """NaN for each value that is not ISO 8601."""
+    moments: list[Any] = []
+    failed = []
+    pending = map(datetime.fromisoformat, column)
+    while len(moments) < len(column):
+        try:
+            moments.extend(pending)
+        except TypeError, ValueError:
+            failed.append(len(moments))
+            moments.append(_EPOCH)
+    parsed = np.empty(len(moments))
+    if not _zoned_milliseconds(moments, parsed):
+        _zoned_milliseconds([m if m.tzinfo else _EPOCH + (m - _PLAIN_EPOCH) for m in moments], parsed)
+        # Some epoch times in quotes also pass as ISO 8601 without punctuation.
+        failed += [
+            row
+            for row, text in enumerate(column)
+            if type(text) is str and "-" not in text and _is_epoch(text)
+        ]
+    parsed[failed] = np.nan
+    return parsed
+
+
+def _zoned_milliseconds(moments: list[datetime], out: Floats) -> bool:
+    """False if a time has no zone. msgspec's encoder counts the seconds far faster than `timestamp()`."""
+    return _read_timestamps(np.frombuffer(_encode_msgpack(moments), np.uint8), out)
+
+
+@kernel
+def _read_timestamps(packed: Bytes, out: Floats) -> bool:
+    """From a MessagePack array of timestamps, which have 4, 8 or 12 bytes after their marker."""
+    at = 1 if len(out) < 1 << 4 else 3 if len(out) < 1 << 16 else 5
+    for row in range(len(out)):
+        marker, number = packed[at], 0
+        if marker != _TIMESTAMP_32 and marker != _TIMESTAMP_64 and marker != _TIMESTAMP_96:
+            return False
+        nanoseconds, at = 0, at + 2
+        if marker == _TIMESTAMP_96:
+            for index in range(at + 1, at + 5):
+                nanoseconds = nanoseconds << 8 | packed[index]
+            at += 5
+        for _ in range(4 if marker == _TIMESTAMP_32 else 8):
+            number, at = number << 8 | packed[at], at + 1
+        if marker == _TIMESTAMP_64:
+            nanoseconds, number = number >> 34 & (1 << 30) - 1, number & (1 << 34) - 1
+        out[row] = number * 1000 + nanoseconds // 1_000_000
+    return True
+
+
+def _is_epoch(text: str) -> bool:
+    return len(text) > len("YYYYMMDD") and text[:9].isdigit()

@@ -1,0 +1,1 @@
+"""Talking to Kafka: signing in, topics, record batches, requests and Avro."""

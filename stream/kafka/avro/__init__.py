@@ -1,0 +1,1 @@
+"""Avro events and verdicts, and the schema registry that describes them."""

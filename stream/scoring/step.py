@@ -1,0 +1,107 @@
+"""From input records to verdicts. It knows nothing of Faust or groups, so a replay takes the same step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fraudscore.model.decision.scorer import Scorer
+from fraudscore.model.decision.verdicts import Verdicts
+from fraudscore.model.events.batch import Cause, Events, Problem, Problems
+from fraudscore.model.features.cards.history import CardHistory
+from fraudscore.model.features.cards.retention import ENTRY
+from fraudscore.model.features.cards.state import CardState, joined
+from fraudscore.stream.kafka.avro.codec import Codec
+from fraudscore.stream.kafka.records.columns import UNREAD, Blobs, Records
+from fraudscore.stream.kafka.records.compression import MAX_BATCH_BYTES
+from fraudscore.stream.scoring.outbox import Outbox
+from fraudscore.stream.scoring.placement import Placement
+
+_UNREAD = Problem(
+    Cause.TOO_LARGE, f"its batch is damaged, or decompresses to over {MAX_BATCH_BYTES >> 20} MiB"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """`verdicts.rows` and `verdicts.problems` together cover the records once."""
+
+    values: Blobs  # The events as JSON.
+    verdicts: Verdicts
+    shadow: Verdicts | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SplitState:
+    """The states of several partitions, each with its rows of a batch, which can then be scored as one."""
+
+    parts: Sequence[tuple[CardState, slice]]
+
+    def admit(self, events: Events) -> CardHistory:
+        if len(self.parts) == 1:
+            return self.parts[0][0].admit(events)
+        histories = [state.admit(events.take(np.arange(rows.start, rows.stop))) for state, rows in self.parts]
+        sizes = np.array([len(history.entries) for history in histories])
+        shifts = np.repeat(sizes.cumsum() - sizes, [len(history.views) for history in histories])
+        views = np.concatenate([history.views for history in histories])
+        entries = joined([history.entries for history in histories], ENTRY)
+        return CardHistory(entries, np.where(views < 0, views, views + shifts[:, None]))
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Await `codec.prepare(records.values)` first. Without `placement`, keys are not checked."""
+
+    scorer: Scorer
+    codec: Codec
+    shadow: Scorer | None = None
+    placement: Placement | None = None
+
+    def decode(self, records: Records) -> Events:
+        return self._decode(records)[1]
+
+    def warm(self, records: Records, state: CardState | SplitState) -> None:
+        """Add events to their cards' history, and score none."""
+        state.admit(self.decode(records))
+
+    def score(self, records: Records, state: CardState | SplitState | None = None) -> Scored:
+        values, events = self._decode(records)
+        history = None if state is None else state.admit(events)
+        verdicts = self.scorer.score(events, history)
+        return Scored(values, verdicts, self._score_shadow(values, events, history))
+
+    def refuse(self, records: Records, problems: Sequence[Problem]) -> Scored:
+        """Records that can't be scored, each with its problem."""
+        values, events = self._decode(records)
+        events = _rejecting(events, dict(enumerate(problems)))
+        return Scored(
+            values, self.scorer.decide(events, np.zeros((len(events), len(self.scorer.model.kind.names))))
+        )
+
+    def publish(self, topic: str, records: Records, scored: Scored, outbox: Outbox) -> Scored:
+        """Give each record of `topic` its verdict or dead letter. Returns `scored` as it was published."""
+        verdicts = scored.verdicts
+        values = self.codec.from_json(Blobs.lines(verdicts.json_lines()))
+        if too_large := outbox.add_verdicts(records, verdicts.rows, values):
+            matrix = np.zeros((len(records), verdicts.features.shape[1]))
+            matrix[verdicts.rows] = verdicts.features
+            scored = replace(
+                scored, verdicts=self.scorer.decide(_rejecting(verdicts.events, too_large), matrix)
+            )
+        outbox.add_dead_letters(topic, records, scored.verdicts.problems)
+        return scored
+
+    def _decode(self, records: Records) -> tuple[Blobs, Events]:
+        values, problems = self.codec.to_json(records.values)
+        unread = dict.fromkeys((records.values.sizes == UNREAD).nonzero()[0].tolist(), _UNREAD)
+        events = _rejecting(self.scorer.decode(values), problems | unread)
+        return values, _rejecting(events, self.placement.problems(records, events) if self.placement else {})
+
+    def _score_shadow(self, values: Blobs, events: Events, history: CardHistory | None) -> Verdicts | None:
+        if self.shadow is None:
+            return None
+        return self.shadow.score(_rejecting(self.shadow.decode(values), events.problems), history)
+
+
+def _rejecting(events: Events, problems: Problems) -> Events:
+    return replace(events, problems=events.problems | problems) if problems else events

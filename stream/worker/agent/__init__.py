@@ -1,0 +1,1 @@
+"""The Faust app whose agent scores, and the transport beneath it."""

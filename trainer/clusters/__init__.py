@@ -1,0 +1,1 @@
+"""Grouping locations, or any other points."""

@@ -1,0 +1,139 @@
+"""Labelled events from the past, in memory, for training and for judging a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from xxhash import xxh3_128
+
+from fraudscore.files.cells import UNKNOWN
+from fraudscore.files.gathering import Gatherer, Shape
+from fraudscore.files.inference import announce, completed, infer_shape
+from fraudscore.files.joining import ids_as_series
+from fraudscore.files.source import Messages, Source
+from fraudscore.model.arrays import Bools, Ints
+from fraudscore.model.decision.scorer import Scorer
+from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.events.batch import Events
+from fraudscore.model.events.locations import Locations
+from fraudscore.model.events.money import Money
+from fraudscore.model.features.kinds import Columns
+from fraudscore.trainer.dataset.labels import Marks, Replaced, label_rows
+lazy from fraudscore.model.decision.model import Model
+
+__all__ = ["History", "Messages", "Source", "read_history"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class History:
+    """Every row has passed the checks. Amounts are in major units of the row's own currency."""
+
+    kind: str
+    events: Events
+    labels: Marks
+    """What to train and judge on: 1 fraud, 0 clean, -1 for a row that only adds to its card's history."""
+    outcomes: Marks
+    """Every label known, including those of warm rows and of frauds too young to train on."""
+    label_times: Ints
+    """When each outcome became known, in milliseconds."""
+    replaced_labels: Replaced
+    warm: Bools
+    """Which rows are there only to give cards their history."""
+    times: Ints | None = None
+    now: int | None = None
+    """The latest moment that the rows and labels show."""
+    locations: Locations | None = None
+    columns: Columns = field(default_factory=Columns)
+    fields: dict[str, str] = field(default_factory=dict)
+    money: Money = field(default_factory=Money)
+    minor_units: bool = False
+    label_delay_days: float = 7.0
+    bad_rows: int = 0
+    """How many rows of the files couldn't be read. They have been reported."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints) -> Self:
+        """These rows, in this order."""
+        position = np.full(len(self), -1)
+        position[rows] = np.arange(len(rows))
+        old, labels, times = self.replaced_labels
+        kept = position[old] >= 0
+        return replace(
+            self,
+            events=self.events.take(rows),
+            labels=self.labels[rows],
+            outcomes=self.outcomes[rows],
+            warm=self.warm[rows],
+            label_times=self.label_times[rows],
+            replaced_labels=Replaced(position[old][kept], labels[kept], times[kept]),
+            times=None if self.times is None else self.times[rows],
+        )
+
+    @cached_property
+    def data_hash(self) -> str:
+        """Of the values that were read, whatever format held them."""
+        events, digest = self.events, xxh3_128(repr((self.kind, self.columns, self.money)).encode())
+        arrays: list[Any] = [self.labels, self.outcomes, self.label_times, events.numbers]
+        for part in filter(None, (events.spend, events.transactions)):
+            arrays += vars(part).values()
+        for texts in filter(None, (*events.texts.values(), events.currencies)):
+            arrays += [texts.codes, np.array(texts.values, str)]
+        if self.locations:
+            arrays.append(self.locations.coordinates)
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()[:16]
+
+
+def read_history(source: Source, model: Model | None = None, extras: Sequence[str] = ()) -> History:
+    """Read `source` as `model` sees it or, without one, work out what a model of it should see.
+
+    `extras` are further fields to keep, such as those that rules read.
+    """
+    scorer = None
+    if model is not None:
+        scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=extras)
+    gatherer = Gatherer(source, scorer, extras)
+    gatherer.read()
+    shape = Shape.of(scorer) if scorer else infer_shape(gatherer)
+    events, marks, bad_rows = gatherer.finish(shape)
+
+    times = events.transactions.times if events.transactions else None
+    if "time" in marks.columns and not marks["time"].has_nulls():
+        times = marks["time"].to_numpy(writable=True)
+    found = label_rows(ids_as_series(events.ids), times, source, marks, gatherer.roles)
+    warm = marks["warm"].to_numpy()
+    history = History(
+        kind=gatherer.plan.kind,
+        events=events,
+        warm=warm,
+        labels=np.where(warm, np.int8(UNKNOWN), found.labels),
+        outcomes=found.outcomes,
+        label_times=found.times,
+        replaced_labels=found.replaced,
+        times=times,
+        now=found.now,
+        locations=shape.locations,
+        columns=shape.columns if scorer else completed(shape.columns, events),
+        fields=shape.fields,
+        money=shape.money,
+        minor_units=shape.minor_units,
+        label_delay_days=source.label_delay_days,
+        bad_rows=bad_rows,
+    )
+    if scorer:
+        return history
+    announce(gatherer, shape, events)
+    if source.labels and (found.labels == UNKNOWN).all() and (found.outcomes != UNKNOWN).any():
+        raise FraudscoreError(
+            f"no row is {source.maturity_days:g} days old, the age at which one that the labels omit counts "
+            "as clean; give a longer history, or lower --maturity"
+        )
+    # A topic's order is the one in which a worker met the events. A file's may be any.
+    if times is not None and not isinstance(source.data, Messages) and (times[1:] < times[:-1]).any():
+        return history.take(np.argsort(times, kind="stable"))
+    return history

@@ -1,0 +1,104 @@
+"""The features of past transactions, each as a worker would have seen it at the time."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from fraudscore.model.arrays import Floats, Ints, Keys
+from fraudscore.model.decision.model import Model
+from fraudscore.model.events.locations import Locations
+from fraudscore.model.events.money import Money
+from fraudscore.model.features.cards.features import CARD_NAMES
+from fraudscore.model.features.cards.history import CardHistory
+from fraudscore.model.features.cards.known_fraud import LOCATION_NAMES, KnownFraud
+from fraudscore.model.features.cards.state import whole_history
+from fraudscore.model.features.transaction import TransactionKind
+from fraudscore.trainer.dataset.location_history import Ledger, Reports
+lazy from fraudscore.trainer.dataset.history import History
+
+LOCATION_COLUMNS = slice(len(CARD_NAMES), len(CARD_NAMES) + len(LOCATION_NAMES))
+NO_LOCATIONS: Keys = np.empty(0, np.uint64)
+
+
+class TransactionFeatures:
+    """Does once the work that no choice of clusters or rows changes. Rows arrive in the history's order."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._ledger = _ledger(history, history.money)
+        self._cards = whole_history(history.events)
+
+    @cached_property
+    def locations(self) -> Locations | None:
+        """The locations to cluster: those with coordinates."""
+        every = self._history.locations
+        if every is None or not (placed := np.isfinite(every.coordinates).all(axis=1)).any():
+            return None
+        ids = tuple(every.ids[index] for index in np.flatnonzero(placed).tolist())
+        return Locations(ids, every.coordinates[placed], every.geographic)
+
+    @cached_property
+    def _known(self) -> KnownFraud:
+        return self._ledger.table(_present(self._history))
+
+    def build(self, clusters: Ints | None, rows: Ints) -> tuple[TransactionKind, Floats]:
+        """The kind that has these clusters and the newest location history, and the features of `rows`."""
+        kind = TransactionKind(
+            columns=self._history.columns,
+            known=self._known,
+            locations=None if clusters is None else self.locations,
+            clusters=None if clusters is None else clusters.astype(np.int64),
+        )
+        return kind, self.matrix(kind, rows)
+
+    def matrix(self, kind: TransactionKind, rows: Ints) -> Floats:
+        return _as_known(kind, self._history.money, self._history, self._cards, self._ledger, rows)
+
+
+def evaluation_matrix(model: Model, history: History, rows: Ints) -> Floats:
+    """The features of `rows`. Every row of the history warms the cards, labelled or not."""
+    assert isinstance(model.kind, TransactionKind)
+    ledger = _ledger(history, model.money, model.kind.known.locations)
+    return _as_known(model.kind, model.money, history, whole_history(history.events), ledger, rows)
+
+
+def with_fresh_table(model: Model, history: History) -> Model:
+    """The same model with the newest location history. It never goes back to an older one."""
+    if not isinstance(model.kind, TransactionKind) or _present(history) < model.kind.known.as_of:
+        return model
+    return replace(
+        model, kind=replace(model.kind, known=_ledger(history, history.money).table(_present(history)))
+    )
+
+
+def _as_known(
+    kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledger: Ledger, rows: Ints
+) -> Floats:
+    events = history.events.take(rows)
+    assert events.transactions is not None
+    matrix = kind.matrix(events, money, cards.take(rows))
+    daily, labelled = ledger.daily(events.transactions.locations, events.transactions.times)
+    # Data that starts after the model was made has no labels yet. The model's own table is no leak there.
+    rebuilt = labelled | (events.transactions.times < kind.known.as_of)
+    np.copyto(matrix[:, LOCATION_COLUMNS], daily, where=rebuilt[:, None])
+    return matrix
+
+
+def _present(history: History) -> int:
+    """Just after the last thing that the data shows."""
+    assert history.now is not None
+    return history.now + 1
+
+
+def _ledger(history: History, money: Money, also: Keys = NO_LOCATIONS) -> Ledger:
+    batch, replaced = history.events.transactions, history.replaced_labels
+    assert batch is not None
+    rows = np.flatnonzero(history.outcomes >= 0)
+    reports = Reports(
+        rows=np.concatenate([replaced.rows, rows]),
+        fraud=np.concatenate([replaced.labels, history.outcomes[rows]]) == 1,
+        times=np.concatenate([replaced.times, history.label_times[rows]]),
+    )
+    amounts = batch.amounts * money.rates_of(history.events.currencies, len(batch.amounts))
+    return Ledger(batch.locations, batch.times, amounts, reports, also)

@@ -1,0 +1,1 @@
+"""Putting models to the test: backtests, comparisons, grades, and the scores of a file."""

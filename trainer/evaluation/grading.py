@@ -1,0 +1,121 @@
+"""Published verdicts, set against the labels that came later."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fraudscore.files.joining import ids_as_series
+from fraudscore.files.source import Input, Spelling
+from fraudscore.files.tables import read_chunks
+from fraudscore.model.arrays import Ints
+from fraudscore.model.decision.model import Model
+from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.features.cards.retention import DAY
+from fraudscore.trainer.dataset.history import History, Source
+from fraudscore.trainer.metrics.alerts import outcome
+from fraudscore.trainer.metrics.figures import HOW_TO_LABEL
+
+log = logging.getLogger(__name__)
+
+_SCHEMA = {"id": pl.String, "model": pl.String, "verdict": pl.String}
+
+
+class _Published(msgspec.Struct, gc=False):
+    id: int | str
+    model: str
+    verdict: str
+
+
+def verdicts_in_file(path: Input) -> pl.DataFrame:
+    """From any table with the columns id, model and verdict, such as `score` and `replay` write."""
+    frames = []
+    for chunk in read_chunks(path, Spelling()):
+        chunk.require_clean()
+        if lacking := [name for name in _SCHEMA if name not in chunk.frame.columns]:
+            raise FraudscoreError(f"{path} holds no verdicts: it has no `{lacking[0]}`")
+        frames.append(
+            chunk.frame.select(pl.col(list(_SCHEMA)).cast(pl.String), published=pl.lit(None, pl.Int64))
+        )
+    return _checked(frames, str(path))
+
+
+def verdicts_in_topic(topic: str, batches: Iterable[tuple[Sequence[bytes | None], Ints]]) -> pl.DataFrame:
+    """From batches of values, with the time at which each was published."""
+    decode, frames = msgspec.json.Decoder(_Published).decode, []
+    for values, times in batches:
+        try:
+            rows = [
+                (str(each.id), each.model, each.verdict) for each in map(decode, (v or b"" for v in values))
+            ]
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
+            raise FraudscoreError(f"the topic {topic} holds records that are not verdicts") from None
+        frames.append(pl.DataFrame(rows, _SCHEMA, orient="row").with_columns(published=times))
+    return _checked(frames, topic)
+
+
+def _checked(frames: list[pl.DataFrame], name: str) -> pl.DataFrame:
+    if not sum(frame.height for frame in frames):
+        raise FraudscoreError(f"{name} holds no verdicts")
+    verdicts = pl.concat(frames)
+    whole = verdicts["verdict"].is_in(["fraud", "not_fraud"]) & verdicts["id"].is_not_null()
+    if not (whole := whole.fill_null(False) & verdicts["model"].is_not_null()).all():
+        raise FraudscoreError(f"{name}: record {whole.arg_min() + 1:,} is not a verdict")  # type: ignore[operator]
+    # An event that was delivered twice is graded once, by the verdict that came first.
+    return verdicts.unique(["id", "model"], keep="first", maintain_order=True)
+
+
+def grade(verdicts: pl.DataFrame, history: History, model: Model, source: Source) -> dict[str, Any]:
+    """Figures for all the verdicts, and in `models` and `weeks` for each model and each model's week.
+
+    `history` holds the events, which have the times and amounts. `model` only says how to read them.
+    """
+    if not source.labels and (history.outcomes < 0).all():
+        raise FraudscoreError(f"no row has a label to grade the verdicts by: {HOW_TO_LABEL}")
+    joined = _joined(verdicts, history, model, source)
+    if not joined.height:
+        raise FraudscoreError("no verdict has the id of an event in the data")
+    if unmatched := verdicts.height - joined.height:
+        log.warning("%s verdicts have no event in the data, and are left out", f"{unmatched:,}")
+    models = joined.sort("week").group_by("model", maintain_order=True)
+    weeks = joined.sort("week").group_by("week", "model", maintain_order=True)
+    return _figures(joined) | {
+        "without_event": unmatched,
+        "models": [{"model": name} | _figures(rows) for (name,), rows in models],
+        "weeks": [{"week": week, "model": name} | _figures(rows) for (week, name), rows in weeks],
+    }
+
+
+def _joined(verdicts: pl.DataFrame, history: History, model: Model, source: Source) -> pl.DataFrame:
+    columns = {
+        "id": ids_as_series(history.events.ids).cast(pl.String),
+        "label": history.labels,
+        "time": history.times,
+        "amount": model.kind.amounts(history.events, model.money),
+    }
+    events = pl.DataFrame({name: column for name, column in columns.items() if column is not None})
+    joined = verdicts.join(events.unique("id", keep="first"), on="id", maintain_order="left")
+    time = pl.col("time" if history.times is not None else "published")
+    now = time.max() if history.now is None else pl.lit(history.now)
+    young = (time > now - round(source.maturity_days * DAY)).fill_null(False)
+    if history.times is None and source.labels:
+        # Events without times couldn't be told young when the labels were joined to them.
+        joined = joined.with_columns(label=pl.when(young).then(-1).otherwise("label"))
+    week = pl.from_epoch(time, "ms").dt.truncate("1w").dt.strftime("%Y-%m-%d")
+    return joined.with_columns(week=week, too_recent=young & (pl.col("label") < 0))
+
+
+def _figures(rows: pl.DataFrame) -> dict[str, Any]:
+    graded = rows.filter(pl.col("label") >= 0)
+    flagged, fraud = (graded["verdict"] == "fraud").to_numpy(), (graded["label"] == 1).to_numpy()
+    amounts = np.asarray(graded["amount"]) if "amount" in rows.columns else None
+    too_recent = int(rows["too_recent"].sum())
+    counts = {
+        "verdicts": rows.height,
+        "too_recent": too_recent,
+        "no_label": rows.height - graded.height - too_recent,
+    }
+    return counts | outcome(flagged, fraud, amounts)

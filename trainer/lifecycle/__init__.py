@@ -1,0 +1,1 @@
+"""Changing the model in use: retraining, promotion and tuning."""

@@ -1,0 +1,1 @@
+"""Figures that judge scores and verdicts against labels."""

@@ -1,0 +1,1 @@
+"""Simulated card payments, for the demo, the tests and the benchmarks."""
