@@ -6,7 +6,7 @@ groups:
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: No worker is ready, so nothing is being scored.
+          summary: No worker is ready. If one is running, its /readyz gives the reason.
 
       - alert: FraudscoreWorkerStalled
         expr: fraudscore_stalled == 1
@@ -14,6 +14,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} is making no progress. Its log gives the cause."
+
+      - alert: FraudscoreInputBlocked
+        expr: fraudscore_input_blocked == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Events wait behind a producer's open transaction. The log of {{ $labels.instance }} says where.
+
+      - alert: FraudscoreNothingScored
+        expr: fraudscore_dead_lettering == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} dead-letters nearly every event. Its /readyz gives the reason."
 
       - alert: FraudscoreLagGrowing
         expr: >-

@@ -35,12 +35,21 @@ class Metrics:
             self.registry,
         )
         self.lag = self._reading("fraudscore_lag_events", "Offsets not yet committed", "partition")
+        self.held_back = self._reading(
+            "fraudscore_held_back_events", "Offsets behind a producer's open transaction", "partition"
+        )
         self.aborted = self._counter("fraudscore_aborted_transactions_total", "Writes that had to be redone")
         self.skipped = self._counter("fraudscore_skipped_offsets_total", "Offsets that retention took first")
 
     def _declare_health(self) -> None:
         self.ready = self._gauge("fraudscore_ready", "1 when /readyz passes")
         self.stalled = self._gauge("fraudscore_stalled", "1 when /healthz fails")
+        self.blocked = self._gauge(
+            "fraudscore_input_blocked", "1 while a transaction stays open on the input"
+        )
+        self.dead_lettering = self._gauge(
+            "fraudscore_dead_lettering", "1 while nearly no event can be scored"
+        )
         self.partitions = self._gauge("fraudscore_assigned_partitions", "Input partitions being scored")
         self.cards = self._gauge("fraudscore_cards", "Cards in this worker's state")
         self.restore = self._gauge("fraudscore_state_restore_seconds", "How long the latest recovery took")

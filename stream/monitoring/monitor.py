@@ -15,6 +15,7 @@ from fraudscore.model.events.batch import Events
 from fraudscore.stream.monitoring.collectors import Readings
 from fraudscore.stream.monitoring.drift import AmountWatch, Drift
 from fraudscore.stream.monitoring.health import Health
+from fraudscore.stream.monitoring.input_watches import BlockedWatch, DeadLetterWatch
 from fraudscore.stream.monitoring.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -29,9 +30,31 @@ class Monitor:
         self._clock = clock
         self._models: dict[str, Model] = {}
         self._watches: tuple[Drift, AmountWatch] | tuple[()] = ()
-        metrics.ready.set_function(lambda: health.obstacle() is None)
+        self._blocked, self._dead_letters = BlockedWatch(stall_seconds, clock), DeadLetterWatch(clock)
+        self._lag: Mapping[int, int] = {}
+        self._logged: list[str] = []
+        metrics.ready.set_function(lambda: self.obstacle() is None)
+        metrics.blocked.set_function(lambda: self._blocked.trouble is not None)
+        metrics.dead_lettering.set_function(lambda: self._dead_letters.trouble is not None)
+        metrics.held_back.follow(lambda: _by_partition(self._blocked.held_back))
+        metrics.lag.follow(self._whole_lag)
         metrics.stalled.set_function(lambda: health.stall() is not None)
         metrics.partitions.set_function(lambda: len(health.partitions or ()))
+
+    def obstacle(self) -> str | None:
+        """Why the worker isn't ready, if it isn't."""
+        return self.health.obstacle() or "\n".join(self._troubles()) or None
+
+    def _troubles(self) -> list[str]:
+        return list(filter(None, (self._blocked.trouble, self._dead_letters.trouble)))
+
+    def _log_troubles(self) -> None:
+        troubles = self._troubles()
+        if len(troubles) > len(self._logged):
+            log.error("not ready: %s", "; ".join(troubles))
+        elif self._logged and not troubles:
+            log.info("ready again")
+        self._logged = troubles
 
     def model_loaded(self, model: Model) -> None:
         metrics = self.metrics
@@ -76,6 +99,8 @@ class Monitor:
         if self._watches and model.hash == self._models["live"].hash:
             for watch in self._watches:
                 watch.observe(verdicts, self._clock())
+        self._dead_letters.observe(events)
+        self._log_troubles()
         if shadow is not None:
             self._compare(verdicts, shadow)
 
@@ -103,13 +128,25 @@ class Monitor:
 
     def assigned(self, partitions: Iterable[int]) -> None:
         """The assignment is known, and its state recovered."""
-        self.health.assigned(frozenset(partitions))
+        self.health.assigned(owned := frozenset(partitions))
+        if not owned:
+            self.held_back({}, {})
 
     def unassigned(self) -> None:
         self.health.partitions = None
 
     def lag(self, by_partition: Mapping[int, int]) -> None:
-        self.metrics.lag.replace({(str(partition),): max(lag, 0) for partition, lag in by_partition.items()})
+        """The offsets that could be read, and are not yet committed."""
+        self._lag = {partition: max(lag, 0) for partition, lag in by_partition.items()}
+
+    def held_back(self, by_partition: Mapping[int, int], stable_ends: Mapping[int, int]) -> None:
+        """The input's offsets that wait behind an open transaction, and the offset at which they begin."""
+        self._blocked.observe(by_partition, stable_ends)
+        self._log_troubles()
+
+    def _whole_lag(self) -> Readings:
+        held_back = self._blocked.held_back
+        return _by_partition({p: lag + held_back.get(p, 0) for p, lag in self._lag.items()})
 
     def aborted(self) -> None:
         self.metrics.aborted.inc()
@@ -122,6 +159,10 @@ class Monitor:
 
     def cards(self, count: int) -> None:
         self.metrics.cards.set(count)
+
+
+def _by_partition(counts: Mapping[int, int]) -> Readings:
+    return {(str(partition),): count for partition, count in counts.items()}
 
 
 def _if_known(value: float | None) -> Readings:

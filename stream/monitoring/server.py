@@ -73,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             case "/healthz":
                 self._check(monitor.health.stall())
             case "/readyz":
-                self._check(monitor.health.obstacle())
+                self._check(monitor.obstacle())
             case _:
                 self._reply(404, b"try /metrics, /healthz or /readyz\n")
 

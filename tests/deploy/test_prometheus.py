@@ -41,6 +41,8 @@ def either(name, bad, good):
 CASES = {
     "NoWorkerReady": (10, *either("ready", "1 1 stale", "1x7 0 0 1")),
     "WorkerStalled": (5, *either("stalled", "0 1x9", "0 1 0x9")),
+    "InputBlocked": (5, *either("input_blocked", "0 1x9", "0x4 1 0x9")),
+    "NothingScored": (5, *either("dead_lettering", "0 1x9", "0x4 1 0x9")),
     "LagGrowing": (20, *either("lag_events", "20000+100x30", "900000-10000x30")),
     "SlowVerdicts": (20, latency("0+90x30"), latency("0+100x30")),
     "DeadLetters": (15, events("0+20x30"), events("0+5x30")),

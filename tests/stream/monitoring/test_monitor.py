@@ -177,3 +177,41 @@ def test_lag_goes_with_its_partition(monitor):
     monitor.lag({0: 5, 1: 7})
     monitor.lag({1: 2})
     assert [monitor.read("lag_events", partition=number) for number in "01"] == [None, 2]
+
+
+def test_only_a_transaction_that_stays_open_blocks_the_input(monitor, errors):
+    def look(stable_end, held_back):
+        monitor.now += 10
+        monitor.lag({0: 0, 1: 3})
+        monitor.held_back({0: held_back, 1: 0}, {0: stable_end, 1: 7})
+        monitor.progressed()
+        return monitor.read("input_blocked")
+
+    monitor.assigned([0, 1])
+    assert not any(look(stable_end, 5) for stable_end in range(20))
+    assert not any(look(20, 0) for _ in range(20))
+    assert [look(20, 5) for _ in range(9)] == [0] * 7 + [1, 1]
+    assert "partition 0 at offset 20." in monitor.obstacle() and monitor.health.stall() is None
+    assert [monitor.read(name, partition="0") for name in ("lag_events", "held_back_events")] == [5, 5]
+    assert len(errors()) == 1
+    monitor.assigned([])
+    assert monitor.obstacle() is None
+
+
+def test_a_worker_is_unready_while_nearly_every_event_is_dead_lettered(model, monitor, errors):
+    monitor.assigned([0])
+    monitor.take(score(model, rows(0), b"{secret"), times=20)
+    monitor.take(score(model, rows(1), None), times=100)
+    assert monitor.obstacle() is None
+    monitor.take(score(model, rows(1), *[None] * 30), times=5)
+    assert "null_value" in monitor.obstacle() and monitor.health.stall() is None
+    assert (monitor.read("dead_lettering"), monitor.read("ready"), len(errors())) == (1, 0, 1)
+    monitor.take(score(model, rows(5)))
+    assert monitor.obstacle() is None
+
+
+def test_dead_letters_on_a_topic_that_went_quiet_do_not_hold_up_a_rollout(model, monitor):
+    monitor.take(score(model, rows(0), *[None] * 100))
+    assert monitor.read("dead_lettering") == 1
+    monitor.now += 301
+    assert monitor.read("dead_lettering") == 0
