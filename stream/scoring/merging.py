@@ -24,7 +24,7 @@ async def merged(fetcher: Fetcher, step: Callable[[], Step]) -> AsyncGenerator[F
     fetcher.partition_bytes = min(fetcher.partition_bytes, _HELD_BYTES // max(fetcher.partition_count, 1))
     async with aclosing(aiter(fetcher)) as fetches:
         async for fetched in fetches:
-            await step().codec.prepare(fetched.records.values)
+            await step().codec.prepare(fetched.records)
             merge.add(fetched.records, step().decode(fetched.records))
             released = merge.release(fetched)
             fetcher.paused = merge.full()

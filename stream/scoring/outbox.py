@@ -22,6 +22,7 @@ TRACE_HEADERS = (
     b"x-amzn-trace-id", b"x-cloud-trace-context", b"elasticapmtraceparent", b"sw8",
 )  # fmt: skip
 OWN_HEADERS = (b"fraudscore-",)
+KEYLESS = "fraudscore-keyless"  # Marks a record whose key was made up, because its topic is compacted.
 _REASON_CHARACTERS = 300
 _TRUNCATED = encode_headers([("fraudscore-truncated", b"true")])
 # If a topic can't take a verdict this small, the fault is the topic's: the write fails, and the offset holds.

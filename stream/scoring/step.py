@@ -50,7 +50,7 @@ class SplitState:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Await `codec.prepare(records.values)` first. Without `placement`, keys are not checked."""
+    """Await `codec.prepare(records)` first. Without `placement`, keys are not checked."""
 
     scorer: Scorer
     codec: Codec

@@ -38,22 +38,25 @@ Reading = Callable[[bytes], bytes] | Problem
 class Codec:
     """Await `prepare` before converting each batch. With `avro_topic`, verdicts are Avro for that topic."""
 
-    def __init__(self, registry: SchemaRegistry | None = None, avro_topic: str | None = None) -> None:
+    def __init__(
+        self, registry: SchemaRegistry | None = None, avro_topic: str | None = None, *, topic: str = ""
+    ) -> None:
         if avro_topic and not registry:
             raise UsageError("--verdict-format avro needs --schema-registry")
         self._client = RegistryClient(registry) if registry else None
-        self._avro_topic = avro_topic
+        self._topic, self._avro_topic = topic, avro_topic
         self._verdict_frame = b""
         self._readings: dict[int, Reading] = {}
         self._missing: set[int] = set()
 
-    async def prepare(self, values: Blobs) -> None:
+    async def prepare(self, records: Records | Blobs) -> None:
         """Fetch the schemas that these values need. While the registry is down, this waits."""
         if self._client is None:
             return
         if self._avro_topic and not self._verdict_frame:
             schema_id = await self._client.register(f"{self._avro_topic}-value", VERDICT_SCHEMA)
             self._verdict_frame = FRAME.pack(0, schema_id)
+        values = records.values if isinstance(records, Records) else records
         wanted = set(np.unique(_framed(values)[1]).tolist()) - self._readings.keys()
         missing = await self._learn(self._client, wanted)
         if newly_missing := missing - self._missing:

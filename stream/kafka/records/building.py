@@ -39,8 +39,11 @@ class RecordBatch:
 class BatchBuilder:
     """Gathers a topic's records into as few batches as its size limit allows, keeping their order."""
 
-    def __init__(self, topic: str, partitions: int, max_bytes: int = DEFAULT_MAX_BYTES) -> None:
+    def __init__(
+        self, topic: str, partitions: int, max_bytes: int = DEFAULT_MAX_BYTES, compacted: bool = False
+    ) -> None:
         self.topic = topic
+        self.compacted = compacted  # Such a topic refuses a record that has no key.
         self.partitions = partitions
         self.size = 0
         self._room = max_bytes - layout.HEADER.size
