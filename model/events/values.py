@@ -4,7 +4,7 @@ import operator
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import msgspec
@@ -22,6 +22,7 @@ _Identifiers = list[_Identifier]
 _Numbers = list[float | None]
 _TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _EPOCH, _PLAIN_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+_MILLISECOND = timedelta(milliseconds=1)
 _TIMESTAMP_32, _TIMESTAMP_64, _TIMESTAMP_96 = 0xD6, 0xD7, 0xC7
 _encode_msgpack = msgspec.msgpack.Encoder().encode
 
@@ -132,7 +133,7 @@ def _iso_milliseconds(column: list[Any]) -> Floats:
             moments.append(_EPOCH)
     parsed = np.empty(len(moments))
     if not _zoned_milliseconds(moments, parsed):
-        _zoned_milliseconds([m if m.tzinfo else _EPOCH + (m - _PLAIN_EPOCH) for m in moments], parsed)
+        parsed[:] = [(m - (_EPOCH if m.tzinfo else _PLAIN_EPOCH)) // _MILLISECOND for m in moments]
         # Some epoch times in quotes also pass as ISO 8601 without punctuation.
         failed += [
             row
@@ -144,8 +145,11 @@ def _iso_milliseconds(column: list[Any]) -> Floats:
 
 
 def _zoned_milliseconds(moments: list[datetime], out: Floats) -> bool:
-    """False if a time has no zone. msgspec's encoder counts the seconds far faster than `timestamp()`."""
-    return _read_timestamps(np.frombuffer(_encode_msgpack(moments), np.uint8), out)
+    """False if a time has no zone, or leaves the calendar when it is moved to UTC."""
+    try:
+        return _read_timestamps(np.frombuffer(_encode_msgpack(moments), np.uint8), out)
+    except OverflowError:
+        return False
 
 
 @kernel
