@@ -35,6 +35,7 @@ class Placement:
     def __init__(self, partitions: int, partitioner: str | None = None) -> None:
         self.partitions = partitions
         self.partitioner = partitioner
+        self.key_form: str | None = None
         self._reported: set[str] = set()
 
     def problems(self, records: Records, events: Events) -> dict[int, Problem]:
