@@ -1,13 +1,19 @@
-"""The same scoring as an ordinary Faust agent, under Faust's own `exactly_once`."""
+# /// script
+# requires-python = "==3.14.*"
+# dependencies = ["aiokafka==0.14.*", "faust-streaming==0.15.3"]
+# ///
+"""An ordinary Faust agent, under Faust's own `exactly_once`, that publishes answers worked out beforehand.
+
+It has its own environment, because Faust's Kafka driver can't be imported under aiokafka 0.15.
+"""
 
 import argparse
 import asyncio
+import pickle
 import tempfile
+from pathlib import Path
 
 import faust
-
-from fraudscore.model.decision.scorer import Scorer
-from fraudscore.model.storage.model_file import load
 
 
 async def serve(options, folder):
@@ -25,19 +31,17 @@ async def serve(options, folder):
         broker_heartbeat_interval=1,
         loop=asyncio.get_running_loop(),
     )
-    scorer = Scorer(load(options.model))
+    lines, reasons = pickle.loads(options.answers.read_bytes())
     verdicts, dead_letters = app.topic(options.output), app.topic(options.dead_letter, allow_empty=True)
 
     @app.agent(app.topic(options.input, allow_empty=True))
     async def score(stream):
         async for event in stream.events():
             key, value = event.message.key, event.message.value
-            events = scorer.decode([value])
-            if events.problems:
-                headers = {"fraudscore-reason": events.problems[0].reason.encode()}
-                await dead_letters.send(key=key, value=value, headers=headers)
+            if value in reasons:
+                await dead_letters.send(key=key, value=value, headers={"fraudscore-reason": reasons[value]})
             else:
-                await verdicts.send(key=key, value=scorer.score(events).json_lines().rstrip())
+                await verdicts.send(key=key, value=lines[value])
 
     await app.start()
     await asyncio.Event().wait()
@@ -45,8 +49,8 @@ async def serve(options, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("model")
-    for name in "broker", "input", "output", "dead-letter", "group", "metrics-port":
-        parser.add_argument(f"--{name}")
+    parser.add_argument("answers", type=Path)
+    for name in "model", "--broker", "--input", "--output", "--dead-letter", "--group", "--metrics-port":
+        parser.add_argument(name)
     with tempfile.TemporaryDirectory() as temporary:
         asyncio.run(serve(parser.parse_args(), temporary))

@@ -43,10 +43,10 @@ def total(exposition, name, **labels):
 
 
 class Worker:
-    def __init__(self, arguments, log_path):
+    def __init__(self, arguments, log_path, python=sys.executable):
         self._log_path = log_path
         with log_path.open("w") as log:
-            command = [sys.executable, "-m", *map(str, arguments)]
+            command = [python, "-m", *map(str, arguments)]
             self.process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT)
 
     @property

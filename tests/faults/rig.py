@@ -80,14 +80,14 @@ class Rig(ExitStack):
             (topic, partition) for partition in range(self.partitions.get(topic, self.partitions[self.input]))
         ]
 
-    def worker(self, *options, fault=None, program=("fraudscore.cli", "worker")):
+    def worker(self, *options, fault=None, program=("fraudscore.cli", "worker"), **process):
         """Start a worker. With a `fault` from sabotage.py, `Worker.strike` sets that off."""
         program = ("tests.faults.sabotage", fault, "worker") if fault else program
         topics = ("--input", self.input, "--output", self.output, "--dead-letter", self.dead_letter)
         arguments = [*program, self.workload.model, "--broker", self.broker, *topics, "--group", self.group]
         # Port 0 is never one that an ended worker had, so a request can't reach the wrong process.
         log = self.folder / f"{self.group}-{len(self.workers)}.log"
-        self.workers.append(Worker([*arguments, "--metrics-port", 0, *options], log))
+        self.workers.append(Worker([*arguments, "--metrics-port", 0, *options], log, **process))
         return self.workers[-1]
 
     def take(self, count, due=True):

@@ -30,4 +30,4 @@ def test_the_worker_withstands(outcomes, name):
     try:
         outcomes[name].result()
     except jars.Unavailable as error:
-        unavailable(f"this scenario starts its own broker: {error}")
+        unavailable(f"this scenario needs more than the shared broker: {error}")
