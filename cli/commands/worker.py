@@ -128,7 +128,9 @@ def command(
     monitor = Monitor(stall_seconds)
     scorer_for = partial(Scorer, fields=parse_fields(field), minor_units=minor_units, copy=copy or ())
     models = Models(model, shadow, scorer_for, monitor)
-    codec = Codec(settings.connection.registry, output if verdict_format == "avro" else None)
+    codec = Codec(
+        settings.connection.registry, output if verdict_format == "avro" else None, topic=settings.input
+    )
     files = FileOptions(field=field, dates=dates, decimal=decimal)
     history = history_reader(warm, files, models.scorer.model, monitor.progressed) if warm else None
     with serving(monitor, metrics_host, metrics_port):

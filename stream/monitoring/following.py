@@ -63,7 +63,7 @@ class Tally:
 
 async def follow(connection: Connection, topic: str, since: Bound | None) -> AsyncGenerator[Records]:
     """Committed records as JSON, from `since` or else from now. While none come, empty batches do."""
-    codec = Codec(connection.registry)
+    codec = Codec(connection.registry, topic=topic)
     async with open_cluster(connection, topic) as cluster:
         span = await resolve(cluster, topic, Bounds(since))
         fetcher = Fetcher(cluster, topic, span.starts if since else span.ends)

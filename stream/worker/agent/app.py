@@ -77,17 +77,18 @@ def run(context: WorkerContext) -> None:
 
 async def _serve(context: WorkerContext) -> None:
     loop = asyncio.get_running_loop()
-    ended: asyncio.Future[BaseException | None] = loop.create_future()
+    ended = asyncio.Event()
+    failures: list[BaseException] = []  # The last commit may fail too, after a signal has set `ended`.
 
-    def end(error: BaseException | None = None) -> None:
-        if not ended.done():
-            ended.set_result(error)
+    def fail(error: BaseException) -> None:
+        failures.append(error)
+        ended.set()
 
     await context.prepare()
     precompile(context.step(), context.stateful)
     for number in signal.SIGTERM, signal.SIGINT:
-        loop.add_signal_handler(number, end)
-    supervisor = Supervisor(context, end)
+        loop.add_signal_handler(number, ended.set)
+    supervisor = Supervisor(context, fail)
     app = build_app(context, supervisor)
     # Decoding makes many short-lived objects and no cycles, so frequent collections find nothing.
     gc.freeze()
@@ -96,14 +97,17 @@ async def _serve(context: WorkerContext) -> None:
     tasks = [asyncio.create_task(call) for call in calls]
     for task in tasks:
         task.add_done_callback(
-            lambda task: None if task.cancelled() or not task.exception() else end(task.exception())
+            lambda task: None if task.cancelled() or not (error := task.exception()) else fail(error)
         )
-    error = await ended
+    await ended.wait()
     for task in tasks:
         task.cancel()
     await supervisor.close()
-    with suppress(TimeoutError):
-        await asyncio.wait_for(app.stop(), _LEAVE_SECONDS)
+    # Not as a step of `app.stop`, which swallows the cancellation that a timeout needs.
+    with suppress(TimeoutError, FraudscoreError):
+        await asyncio.wait_for(app.batch_consumer.membership.leave(), _LEAVE_SECONDS)
+    await app.stop()
+    error = next(iter(failures), None)
     if isinstance(error, FraudscoreError | OSError):
         raise error
     if error:

@@ -40,10 +40,15 @@ class Membership(ConsumerRebalanceListener):
         self._settings, self._revoked, self._assigned = settings, revoked, assigned
         self._loop = asyncio.get_running_loop()
         self._leaving = threading.Event()
+        self._joined = False
+        self._callback_error: Exception | None = None
         self._ended: Future[None] = Future()
         self._ended.set_running_or_notify_cancel()
 
     def join(self, topics: Iterable[str]) -> None:
+        if self._joined or self._leaving.is_set():
+            return
+        self._joined = True
         # Leaving takes a broker that answers, and the process must be able to end without one.
         threading.Thread(target=self._run, args=(set(topics),), name="group", daemon=True).start()
 
@@ -63,7 +68,7 @@ class Membership(ConsumerRebalanceListener):
 
     async def leave(self) -> None:
         self._leaving.set()
-        if not self._ended.done():
+        if self._joined and not self._ended.done():
             await self.ended()
 
     async def on_partitions_revoked(self, revoked: Partitions) -> None:
@@ -74,13 +79,18 @@ class Membership(ConsumerRebalanceListener):
         await self._on_callers_loop(self._assigned(assigned, group))
 
     async def _on_callers_loop(self, callback: Callback) -> None:
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(callback, self._loop))
+        try:
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(callback, self._loop))
+        except Exception as error:  # aiokafka would log it, and keep partitions that nobody scores.
+            self._callback_error = error
 
     def _run(self, topics: set[str]) -> None:
         try:
             asyncio.run(self._stay(topics))
         except Exception as error:
             self._ended.set_exception(error)
+        except asyncio.CancelledError:  # One of aiokafka's tasks was, and passing that on would go unnoticed.
+            self._ended.set_exception(RuntimeError("the group's coordination was cancelled"))
         else:
             self._ended.set_result(None)
 
@@ -110,4 +120,6 @@ class Membership(ConsumerRebalanceListener):
             stack.push_async_callback(self._coordinator.close)
             while not self._leaving.is_set():
                 self._coordinator.check_errors()
+                if self._callback_error:
+                    raise self._callback_error
                 await asyncio.sleep(_CHECK_SECONDS)

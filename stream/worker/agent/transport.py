@@ -37,6 +37,7 @@ class BatchApp(faust.App):
         self.worker_settings = settings
         super().__init__(
             "fraudscore",
+            env={},  # Faust would take variables such as APP_VERSION and WEB_PORT for its own settings.
             TableManager=_NoTables,
             web_enabled=False,
             topic_allow_declare=False,
@@ -56,6 +57,10 @@ class BatchApp(faust.App):
     async def on_first_start(self) -> None:
         """Faust would make folders for its tables."""
 
+    async def _on_agent_error(self, agent: object, exc: BaseException) -> None:
+        """Faust would restart the agent, and a session would wait for ever for the batch that was dropped."""
+        await self.crash(exc)
+
 
 class BatchConsumer(base.Consumer):
     """Tells Faust of rebalances, and passes batches to the agent."""
@@ -67,16 +72,9 @@ class BatchConsumer(base.Consumer):
         super().__init__(*arguments, **options)
         self._partitions: set[TP] = set()
         self.membership = Membership(cast(BatchApp, self.app).worker_settings, self._revoke, self._assign)
-        self._subscribed = False
 
     async def subscribe(self, topics: Iterable[str]) -> None:
-        if not self._subscribed:
-            self._subscribed = True
-            self.membership.join(topics)
-
-    async def on_stop(self) -> None:
-        if self._subscribed:
-            await self.membership.leave()
+        self.membership.join(topics)
 
     def assignment(self) -> set[TP]:
         return self._partitions
