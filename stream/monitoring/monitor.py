@@ -68,6 +68,11 @@ class Monitor:
         metrics.refused.set(0)
         self._name("live", model)
 
+    @property
+    def live_model(self) -> str | None:
+        """Its hash."""
+        return self._models["live"].hash if self._models else None
+
     def shadow_loaded(self, model: Model) -> None:
         self._name("shadow", model)
 
