@@ -10,6 +10,10 @@ def short_number(value: float) -> str:
     return f"{value + 0.0:.3g}"
 
 
+def money(amount: float) -> str:
+    return f"{amount + 0.0:,.2f}"
+
+
 def printable(value: object) -> str:
     """With control characters spelled out, so that text from a file or topic can't drive the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(value))

@@ -15,12 +15,11 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.detectors import AnyDetector
 from fraudscore.model.errors import EventError
 from fraudscore.model.events.money import Money
-from fraudscore.model.features.kinds import FeaturesKind, SummaryKind
-from fraudscore.model.features.transaction import TransactionKind
+from fraudscore.model.features.kinds import AnyKind
 from fraudscore.model.stored import Stored, digest, from_plain, require, to_plain
 lazy from fraudscore.model.features.cards.state import CardState
 
-AnyKind = FeaturesKind | SummaryKind | TransactionKind
+__all__ = ["AnyKind", "Model", "Provenance"]
 
 
 class Provenance(Stored, frozen=True):
@@ -84,15 +83,25 @@ class Model(Stored, frozen=True, kw_only=True):
         self, event: Mapping[str, Any] | bytes | str, cards: CardState | None = None
     ) -> dict[str, Any]:
         """The verdict that a worker would publish. A transaction joins `cards`, which is its history."""
-        event = event.encode() if isinstance(event, str) else event
-        value = event if isinstance(event, bytes) else msgspec.json.encode(event, enc_hook=_plain)
-        events = self._scorer.decode([value])
+        events = self._scorer.decode([_encoded(event)])
         if events.problems:
             raise EventError(str(events.problems[0]))
-        if events.transactions and cards is None:
+        if self.kind.keeps_cards and cards is None:
             raise EventError("a transaction is scored with its card's history: pass a CardState, and keep it")
-        history = cards.admit(events) if events.transactions and cards is not None else None
+        history = cards.admit(events) if self.kind.keeps_cards and cards is not None else None
         return msgspec.json.decode(self._scorer.score(events, history).json_lines())
+
+
+def _encoded(event: Mapping[str, Any] | bytes | str) -> bytes:
+    try:
+        if isinstance(event, str | bytes):
+            return event.encode() if isinstance(event, str) else event
+        return msgspec.json.encode(event, enc_hook=_plain)
+    except (UnicodeEncodeError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        # The error's own text may quote the event.
+        raise EventError(
+            f"invalid_json: the event can't be written as JSON ({type(error).__name__})"
+        ) from None
 
 
 def _plain(value: object) -> object:

@@ -33,6 +33,7 @@ class Scorer:
         self.model = model
         self.copy = tuple(dict.fromkeys(copy))
         self.minor_units = model.minor_units if minor_units is None else minor_units
+        self.units_stated = minor_units is not None
         # What `Events.extras` must hold.
         self.extra_fields = sorted({*copy, *rules.extra_fields(model.policy.rules, model.kind)})
         self.decoder = EventDecoder(model.kind, [fields or {}, model.fields], self.extra_fields)
@@ -44,7 +45,10 @@ class Scorer:
     def accept(self, events: Events) -> Events:
         """Events from a table, ready to score. Call it once: it converts minor units."""
         kind = self.model.kind
-        geographic = getattr(getattr(kind, "locations", None), "geographic", False)
+        # A model that was trained on minor units reads them now as it did then.
+        if self.minor_units and not self.model.minor_units:
+            events = checks.reject_unknown_exponents(events, self.model.money)
+        geographic = kind.locations is not None and kind.locations.geographic
         return checks.accept(events, kind.columns, self.model.money, self.minor_units, geographic)
 
     def score(self, events: Events, history: CardHistory | None = None) -> Verdicts:

@@ -1,6 +1,5 @@
 """Reading a summary's amounts: a list with one for each location, or an object by location id."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, repeat
@@ -11,7 +10,8 @@ import numpy as np
 
 from fraudscore.model.events.batch import Cause, Problem, Problems, Spend, pick, reject
 from fraudscore.model.events.encoded import Values, listed, packed
-from fraudscore.model.events.json_fields import JsonFields, Parsed, Path
+from fraudscore.model.events.fields import FieldReader, Fields, Paths
+from fraudscore.model.events.json_fields import Parsed
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.plain_amounts import PlainAmounts
 
@@ -20,20 +20,27 @@ _MISSING = Problem(Cause.MISSING_FIELD, "`amounts` is missing")
 _NOT_NUMBERS = Problem(Cause.INVALID_AMOUNT, "`amounts` must be a list or object of finite numbers")
 
 
-class AmountsReader:
-    """Parses summaries. Plain amounts under `key` take a fast path, and msgspec reads all the others."""
+class SummaryReader(FieldReader):
+    """Plain amounts at the top of an event take a fast path, and msgspec reads all the others."""
 
-    def __init__(
-        self, json: JsonFields, paths: Sequence[Path], key: str | None, locations: Locations
-    ) -> None:
-        self._json, self._paths, self._key, self._locations = json, paths, key, locations
+    def __init__(self, paths: Paths, locations: Locations) -> None:
+        super().__init__(paths, raw=paths["amounts"])
+        key, *below = paths["amounts"][0]
+        shared = any(path[0] == key for name in paths if name != "amounts" for path in paths[name])
+        self._key = None if below or shared else key
+        self._locations = locations
 
     @cached_property
     def _plain(self) -> PlainAmounts:
         # No key of a valid event is a zero byte.
         return PlainAmounts(msgspec.json.encode(self._key) if self._key else b"\0", self._locations.ids)
 
-    def parse(self, values: Values, problems: Problems) -> tuple[Parsed, Spend]:
+    def read(self, texts: Values) -> Fields:
+        problems: Problems = {}
+        parsed, spend = self._parse(texts, problems)
+        return Fields(texts, self._json, self._paths, parsed, problems, spend)
+
+    def _parse(self, values: Values, problems: Problems) -> tuple[Parsed, Spend]:
         spend, plain, rests = self._plain.lift(*packed(values))
         others = np.flatnonzero(~plain)
         texts: list[Any] = rests
@@ -48,7 +55,7 @@ class AmountsReader:
         others = np.setdiff1d(others, list(problems), assume_unique=True) if problems else others
         if not len(others):
             return parsed, spend
-        amounts = self._json.column({(): pick(parsed[()], others)}, self._paths)
+        amounts = self._json.column({(): pick(parsed[()], others)}, self._paths["amounts"])
         rest = _read_others(dict(zip(others.tolist(), amounts, strict=True)), self._locations, problems)
         return parsed, _joined(spend, rest) if len(rest.rows) else spend
 

@@ -64,6 +64,9 @@ class JsonFields:
             names[attribute] = path[-1]
         return msgspec.defstruct("Event", fields, rename=names, gc=False)
 
+    def is_raw(self, paths: Iterable[Path]) -> bool:
+        return not self._raw.isdisjoint(paths)
+
     def parse(self, values: Values, problems: Problems) -> Parsed:
         """The records are at the empty path, with a blank one for each value that has a problem."""
         records: list[Any] = []

@@ -166,6 +166,12 @@ def _lift(
             while begin <= last:
                 rests[written] = _ZERO if begin == opening else text[begin]
                 plain[row] &= rests[written] != 0
+                if begin > at and (text[begin] == _QUOTE or text[begin] == _BACKSLASH):
+                    # If the key comes again, in any spelling, the later one counts.
+                    alike = 0
+                    while alike < len(key) - 1 and text[min(begin + np.uint64(alike), last)] == key[alike]:
+                        alike += 1
+                    plain[row] &= alike < len(key) - 1 and text[begin] != _BACKSLASH
                 written += _ONE
                 if begin == opening:
                     rests[written] = _SPACE  # so that nothing after it can go on with the number

@@ -7,7 +7,7 @@ import numpy as np
 from fraudscore.model.arrays import Floats
 from fraudscore.model.events.batch import Cause, Events, Problems, Texts, Transactions, reject
 from fraudscore.model.events.money import MAX_AMOUNT, Money, currency_code
-from fraudscore.model.features.kinds import Columns
+from fraudscore.model.features.columns import Columns
 
 _AMOUNT_RANGE = f"an amount must be a finite number of at most {MAX_AMOUNT:.0e}"
 
@@ -43,6 +43,20 @@ def _check_rates(currencies: Texts, money: Money, problems: Problems) -> None:
         name = code if len(code) == 3 and code.isascii() and code.isalpha() else "the event's currency"
         advice = "" if money.base else "; it was trained without currencies"
         reject(problems, [row], Cause.NO_RATE, f"the model has no rate for {name}{advice}")
+
+
+def reject_unknown_exponents(events: Events, money: Money) -> Events:
+    """For amounts in minor units. A wrong guess at a unit's size would be off by a factor of a hundred."""
+    named = events.currencies or Texts(np.full(len(events), -1, np.int32), [])
+    problems = dict(events.problems)
+    for index, name in enumerate([money.base, *named.values], start=-1):
+        if name and money.needs_exponent(name) and not np.isnan(money.rate(name)):
+            detail = (
+                f"processors differ on the minor unit of {currency_code(name)}: "
+                "train with a --rates file that gives its `exponent`"
+            )
+            reject(problems, np.flatnonzero(named.codes == index), Cause.NO_RATE, detail)
+    return replace(events, problems=problems)
 
 
 def _in_major_units(events: Events, columns: Columns, minor: Floats) -> Events:

@@ -1,23 +1,35 @@
 """The transaction kind of model: single card transactions, seen beside their card's and location's past."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
-from fraudscore.model.events.batch import Events
+from fraudscore.model.events import values
+from fraudscore.model.events.batch import Cause, Events, Transactions, reject
+from fraudscore.model.events.fields import Fields, Paths
+from fraudscore.model.events.json_schema import KEY, NUMBER, TIME, Schema, add_field, amount
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.features import CARD_NAMES, Valued, card_features
 from fraudscore.model.features.cards.history import CardHistory
 from fraudscore.model.features.cards.known_fraud import LOCATION_NAMES, KnownFraud
 from fraudscore.model.features.cards.places import Places, cluster_names, travel_names
-from fraudscore.model.features.kinds import Kind
+from fraudscore.model.features.feature import Feature
+from fraudscore.model.features.kind import Kind
 from fraudscore.model.stored import require
 
 
 class TransactionKind(Kind, frozen=True, tag="transaction"):
     """`locations` holds only those with coordinates. Without any there are no clusters or distances."""
+
+    name: ClassVar[str] = "transaction"
+    required_roles: ClassVar[tuple[str, ...]] = ("card", "time", "location", "amount")
+    optional_roles: ClassVar[tuple[str, ...]] = ("currency", "latitude", "longitude")
+    rule_fields: ClassVar[tuple[str, ...]] = ("card", "location", "currency")
+    keeps_cards: ClassVar[bool] = True
 
     known: KnownFraud
     locations: Locations | None = None
@@ -32,15 +44,38 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             require(np.isfinite(self.locations.coordinates).all(), "a clustered location needs coordinates")
 
     @cached_property
-    def k(self) -> int:
-        return 0 if self.clusters is None else int(self.clusters.max()) + 1
-
-    @cached_property
-    def names(self) -> list[str]:
+    def features(self) -> list[Feature]:
         travel = [] if self.locations is None else travel_names(self.locations.geographic)
         before = map(self._apart_from_columns, [*CARD_NAMES, *LOCATION_NAMES])
         after = map(self._apart_from_columns, [*travel, *self.cluster_names])
-        return [*before, *self.columns.names, *after]
+        return [*map(Feature.of_column, before), *self.columns.features, *map(Feature.of_column, after)]
+
+    @property
+    def known_as_of(self) -> int:
+        return self.known.as_of
+
+    def complete(self, events: Events, fields: Fields) -> Events:
+        cards = fields.keys("card")
+        times = values.times(fields.column("time"), fields.name("time"), fields.problems)
+        locations = fields.keys("location")
+        amounts = fields.numbers("amount", Cause.INVALID_AMOUNT)
+        missing = np.flatnonzero(np.isnan(amounts))
+        reject(fields.problems, missing, Cause.MISSING_FIELD, f"`{fields.name('amount')}` is missing")
+        coordinates = np.column_stack([fields.numbers("latitude"), fields.numbers("longitude")])
+        self.columns.reject_left_out(events, fields)
+        return replace(events, transactions=Transactions(cards, times, locations, amounts, coordinates))
+
+    def add_to_schema(self, schema: Schema, paths: Paths, minor_units: bool) -> None:
+        required = {"card": KEY, "time": TIME, "location": KEY, "amount": amount(minor_units, refunds=True)}
+        for name, value in required.items():
+            add_field(schema, paths[name], value, required=True)
+        for path in *paths["latitude"], *paths["longitude"]:
+            add_field(schema, [path], NUMBER, required=False)
+        self.columns.add_to_schema(schema, paths)
+
+    def amounts(self, events: Events, money: Money) -> Floats:
+        assert events.transactions is not None
+        return events.transactions.amounts * money.rates_of(events.currencies, len(events))
 
     def _apart_from_columns(self, name: str) -> str:
         """A user's column keeps its name, even if one of ours has it too."""
@@ -75,6 +110,5 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         return out
 
     def older_rows(self, events: Events) -> int:
-        """How many good events are older than the location history, which may thus know their future."""
         assert events.transactions is not None
         return int(np.count_nonzero(events.good & (events.transactions.times < self.known.as_of)))
