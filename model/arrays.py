@@ -5,9 +5,9 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
 from numpy.typing import NDArray
+
+from fraudscore.model.kernel_cache import KernelCache
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -17,20 +17,8 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own cache imports the whole compiler and SciPy, even to load code that is compiled."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile on first use, cache on disk, and release the GIL while running.
-
-    Numba notices changes only to the function's own file, so a kernel calls no kernel of another module.
-    """
+    """Compile on first use, cache on disk, and release the GIL while running."""
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    compiled._cache = _QuickCache(function)
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
