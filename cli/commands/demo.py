@@ -1,5 +1,3 @@
-import signal
-import sys
 from typing import Annotated
 
 import typer
@@ -11,6 +9,4 @@ def command(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the simulated data.")] = 0,
 ) -> None:
     """Simulate transactions, train, and score a stream with a real worker. Needs no Docker or Java."""
-    # Leave by way of the clean-up, which stops the worker and removes the files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     run(seed)
