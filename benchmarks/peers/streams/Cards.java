@@ -1,7 +1,5 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.fasterxml.jackson.core.JsonParser;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.DateTimeException;
@@ -10,6 +8,7 @@ import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.util.Arrays;
 import org.apache.kafka.streams.state.KeyValueStore;
+import tools.jackson.core.JsonParser;
 
 /** Reads a transaction, and keeps its card's history in a state store as packed entries that need no decoding. */
 final class Cards implements Features {
@@ -35,7 +34,7 @@ final class Cards implements Features {
     }
 
     @Override
-    public void read(String field, JsonParser parser) throws IOException, BadEvent {
+    public void read(String field, JsonParser parser) throws BadEvent {
         switch (field) {
             case "card" -> card = Features.identifier(parser);
             case "location" -> location = Features.identifier(parser);

@@ -1,6 +1,5 @@
-import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
-import java.io.IOException;
+import tools.jackson.databind.ObjectMapper;
 
 /** The model as the benchmark exports it, with the stumps on each feature folded into one curve. */
 record Model(
@@ -28,7 +27,7 @@ record Model(
 
     record KnownFraud(double[] figures, long newest, long began, long clean) {}
 
-    static Model read(String path) throws IOException {
+    static Model read(String path) {
         return new ObjectMapper().readValue(new File(path), Model.class);
     }
 }

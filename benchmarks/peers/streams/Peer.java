@@ -1,10 +1,5 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.core.StreamReadFeature;
-import java.io.IOException;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
@@ -14,6 +9,12 @@ import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.processor.api.RecordMetadata;
 import org.apache.kafka.streams.state.Stores;
+import tools.jackson.core.JacksonException;
+import tools.jackson.core.JsonParser;
+import tools.jackson.core.JsonToken;
+import tools.jackson.core.ObjectReadContext;
+import tools.jackson.core.StreamReadFeature;
+import tools.jackson.core.json.JsonFactory;
 
 /** One exactly-once Kafka Streams thread: MODEL BROKER INPUT OUTPUT DEAD_LETTER GROUP [SETTING=VALUE...]. */
 public final class Peer extends ContextualProcessor<byte[], byte[], byte[], byte[]> {
@@ -29,7 +30,7 @@ public final class Peer extends ContextualProcessor<byte[], byte[], byte[], byte
         this.writer = new VerdictWriter(model);
     }
 
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) {
         Model model = Model.read(arguments[0]);
         Topology topology = new Topology()
                 .addSource("events", arguments[2])
@@ -67,7 +68,7 @@ public final class Peer extends ContextualProcessor<byte[], byte[], byte[], byte
         byte[] verdict;
         try {
             verdict = score(record);
-        } catch (IOException | BadEvent problem) {
+        } catch (JacksonException | BadEvent problem) {
             RecordMetadata source = context().recordMetadata().orElseThrow();
             String reason = problem instanceof BadEvent ? problem.getMessage() : "invalid_json";
             record.headers()
@@ -81,14 +82,14 @@ public final class Peer extends ContextualProcessor<byte[], byte[], byte[], byte
         context().forward(record.withValue(verdict), "verdicts");
     }
 
-    private byte[] score(Record<byte[], byte[]> record) throws IOException, BadEvent {
+    private byte[] score(Record<byte[], byte[]> record) throws BadEvent {
         BadEvent.unless(record.value() != null, "null_value");
         String id = null;
         boolean quoted = false;
         features.reset();
-        try (JsonParser parser = JSON.createParser(record.value())) {
+        try (JsonParser parser = JSON.createParser(ObjectReadContext.empty(), record.value())) {
             BadEvent.unless(parser.nextToken() == JsonToken.START_OBJECT, "invalid_json");
-            for (String name; (name = parser.nextFieldName()) != null; ) {
+            for (String name; (name = parser.nextName()) != null; ) {
                 JsonToken token = parser.nextToken();
                 if (name.equals("id")) {
                     id = Features.identifier(parser);

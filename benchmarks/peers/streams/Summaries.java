@@ -1,9 +1,8 @@
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonToken;
-import java.io.IOException;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
+import tools.jackson.core.JsonParser;
+import tools.jackson.core.JsonToken;
 
 /** Adds a summary's amounts to their clusters as they are parsed. */
 final class Summaries implements Features {
@@ -25,7 +24,7 @@ final class Summaries implements Features {
     }
 
     @Override
-    public void read(String field, JsonParser parser) throws IOException, BadEvent {
+    public void read(String field, JsonParser parser) throws BadEvent {
         if (!field.equals("amounts")) {
             parser.skipChildren();
             return;
@@ -41,7 +40,7 @@ final class Summaries implements Features {
             return;
         }
         BadEvent.unless(parser.currentToken() == JsonToken.START_OBJECT, "invalid_amount");
-        for (String location; (location = parser.nextFieldName()) != null; ) {
+        for (String location; (location = parser.nextName()) != null; ) {
             Integer cluster = clusterOf.get(location);
             BadEvent.unless(cluster != null, "unknown_location");
             parser.nextToken();
@@ -49,7 +48,7 @@ final class Summaries implements Features {
         }
     }
 
-    private void add(int cluster, JsonParser parser) throws IOException, BadEvent {
+    private void add(int cluster, JsonParser parser) throws BadEvent {
         double amount = Features.amount(parser);
         BadEvent.unless(amount >= 0, "invalid_amount");
         sums[cluster] += amount;

@@ -1,9 +1,8 @@
-import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonGenerator;
-import com.fasterxml.jackson.core.StreamWriteFeature;
-import com.fasterxml.jackson.core.util.ByteArrayBuilder;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import tools.jackson.core.JsonGenerator;
+import tools.jackson.core.ObjectWriteContext;
+import tools.jackson.core.StreamWriteFeature;
+import tools.jackson.core.json.JsonFactory;
+import tools.jackson.core.util.ByteArrayBuilder;
 
 /** Scores features and writes the verdict, with one generator and buffer for all events. */
 final class VerdictWriter {
@@ -17,18 +16,14 @@ final class VerdictWriter {
     VerdictWriter(Model model) {
         this.model = model;
         parts = new double[model.curves().length];
-        try {
-            json = JsonFactory.builder()
-                    .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
-                    .build()
-                    .createGenerator(buffer)
-                    .setRootValueSeparator(null);
-        } catch (IOException error) {
-            throw new UncheckedIOException(error);
-        }
+        json = JsonFactory.builder()
+                .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
+                .rootValueSeparator((String) null)
+                .build()
+                .createGenerator(ObjectWriteContext.empty(), buffer);
     }
 
-    byte[] write(String id, boolean quoted, double[] features) throws IOException {
+    byte[] write(String id, boolean quoted, double[] features) {
         double raw = model.base();
         for (int i = 0; i < parts.length; i++) {
             parts[i] = model.curves()[i].at(features[i]);
@@ -38,13 +33,13 @@ final class VerdictWriter {
         boolean fraud = score > model.threshold();
         buffer.reset();
         json.writeStartObject();
-        json.writeFieldName("id");
+        json.writeName("id");
         if (quoted) json.writeString(id);
         else json.writeNumber(id);
-        json.writeStringField("verdict", fraud ? "fraud" : "not_fraud");
-        json.writeNumberField("score", score);
-        json.writeStringField("model", model.hash());
-        json.writeArrayFieldStart("reasons");
+        json.writeStringProperty("verdict", fraud ? "fraud" : "not_fraud");
+        json.writeNumberProperty("score", score);
+        json.writeStringProperty("model", model.hash());
+        json.writeArrayPropertyStart("reasons");
         if (fraud) writeReasons(features);
         json.writeEndArray();
         json.writeEndObject();
@@ -52,7 +47,7 @@ final class VerdictWriter {
         return buffer.toByteArray();
     }
 
-    private void writeReasons(double[] features) throws IOException {
+    private void writeReasons(double[] features) {
         for (int rank = 0; rank < MOST_REASONS; rank++) {
             int best = -1;
             for (int i = 0; i < parts.length; i++) {
@@ -60,10 +55,10 @@ final class VerdictWriter {
             }
             if (best < 0 || (rank > 0 && parts[best] < 0)) return;
             json.writeStartObject();
-            json.writeStringField("feature", model.curves()[best].name());
-            if (Double.isNaN(features[best])) json.writeNullField("value");
-            else json.writeNumberField("value", features[best]);
-            json.writeNumberField("contribution", parts[best]);
+            json.writeStringProperty("feature", model.curves()[best].name());
+            if (Double.isNaN(features[best])) json.writeNullProperty("value");
+            else json.writeNumberProperty("value", features[best]);
+            json.writeNumberProperty("contribution", parts[best]);
             json.writeEndObject();
             parts[best] = 0;
         }
