@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fraudscore.model.arrays import Ints
+from fraudscore.model.arrays import Bools, Ints
 from fraudscore.model.events.batch import Cause, Problem
+from fraudscore.stream.kafka.avro.framing import KEY_HEADER
 from fraudscore.stream.kafka.records.building import BatchBuilder, RecordBatch
-from fraudscore.stream.kafka.records.columns import NULL, UNREAD, Blobs, Records
+from fraudscore.stream.kafka.records.columns import Blobs, Records
 from fraudscore.stream.kafka.records.headers import (
+    NO_HEADERS,
     Header,
     encode_headers,
     join_headers,
     numbered_header,
     select_headers,
 )
+from fraudscore.stream.kafka.records.layout import UNREAD
 
 # Prefixes for W3C Trace Context, Zipkin, Jaeger, Datadog, AWS X-Ray, Google Cloud, Elastic and SkyWalking.
 TRACE_HEADERS = (
@@ -24,6 +27,7 @@ TRACE_HEADERS = (
 OWN_HEADERS = (b"fraudscore-",)
 KEYLESS = "fraudscore-keyless"  # Marks a record whose key was made up, because its topic is compacted.
 _REASON_CHARACTERS = 300
+_KEYLESS = encode_headers([(KEYLESS, b"true")])
 _TRUNCATED = encode_headers([("fraudscore-truncated", b"true")])
 # If a topic can't take a verdict this small, the fault is the topic's: the write fails, and the offset holds.
 _ORDINARY_BYTES = 2048
@@ -41,11 +45,13 @@ class Outbox:
         self._marks = list(marks)
         self._encoded_marks = encode_headers(marks)
 
-    def add_verdicts(self, records: Records, rows: Ints, values: Blobs) -> dict[int, Problem]:
+    def add_verdicts(self, topic: str, records: Records, rows: Ints, values: Blobs) -> dict[int, Problem]:
         """Add the verdicts of `rows`. Returns the rows whose verdict the topic could never take."""
         scored = records if len(rows) == len(records) else records.take(rows)
         marks = Blobs.repeat(self._encoded_marks, len(rows))
-        columns = scored.keys, values, select_headers(scored.headers, TRACE_HEADERS, extra=marks)
+        headers = select_headers(scored.headers, (*TRACE_HEADERS, KEY_HEADER), extra=marks)
+        keys, headers = _keyed(self._verdicts, topic, scored, scored.keys, headers)
+        columns = keys, values, headers
         fits = self._verdicts.fits(*columns, at_least=_ORDINARY_BYTES)
         if fits.all():
             self._verdicts.add(*columns, spread=scored.partitions)
@@ -61,17 +67,19 @@ class Outbox:
         rows = sorted(problems)
         bad = records.take(np.array(rows, np.int64))
         causes = self._causes(topic, bad, [problems[row] for row in rows])
-        keys, values = bad.keys, bad.values
+        letters, values = self._dead_letters, bad.values
         headers = select_headers(bad.headers, OWN_HEADERS, keep=False, extra=causes)
-        whole = self._dead_letters.fits(keys, values, headers) & (values.sizes != UNREAD)
+        keys, headers = _keyed(letters, topic, bad, bad.keys, headers)
+        whole = letters.fits(keys, values, headers) & (values.sizes != UNREAD)
         if not whole.all():
             truncated = join_headers(causes, Blobs.repeat(_TRUNCATED, len(rows)))
-            choices = zip(whole.tolist(), headers.tolist(), truncated.tolist(), strict=True)
-            headers = Blobs.of([full if fits else short for fits, full, short in choices])
-            values = Blobs(values.data, values.starts, np.where(whole, values.sizes, NULL))
-            keyed = self._dead_letters.fits(keys, values, headers)
-            keys = Blobs(keys.data, keys.starts, np.where(keyed, keys.sizes, NULL))
-        self._dead_letters.add(keys, values, headers, spread=bad.partitions)
+            values = values.only(whole)
+            short_keys = bad.keys.only(letters.fits(bad.keys, values, truncated))
+            short_keys, truncated = _keyed(letters, topic, bad, short_keys, truncated)
+            keys, headers = _either(whole, keys, short_keys), _either(whole, headers, truncated)
+        if letters.compacted:  # There a null value would ask for the letter to be deleted.
+            values = Blobs(values.data, values.starts, np.maximum(values.sizes, 0))
+        letters.add(keys, values, headers, spread=bad.partitions)
 
     def take(self) -> list[RecordBatch]:
         return self._verdicts.take() + (self._dead_letters.take() if self._dead_letters else [])
@@ -91,3 +99,22 @@ class Outbox:
             ("fraudscore-topic", topic.encode()),
             ("fraudscore-partition", b"%d" % partition),
         ]
+
+
+def original_keys(letters: Records) -> Blobs:
+    """The keys that the dead letters' events had."""
+    return letters.keys.only(select_headers(letters.headers, (KEYLESS.encode(),)).sizes == len(NO_HEADERS))
+
+
+def _keyed(to: BatchBuilder, topic: str, events: Records, keys: Blobs, headers: Blobs) -> tuple[Blobs, Blobs]:
+    """On a compacted topic, an event's place stands in for a missing key. So none replaces another."""
+    if not to.compacted or (present := keys.sizes >= 0).all():
+        return keys, headers
+    places = zip(events.partitions.tolist(), events.offsets.tolist(), strict=True)
+    made = Blobs.of([f"{topic}/{partition}/{offset}".encode() for partition, offset in places])
+    marks = Blobs.of([_KEYLESS, NO_HEADERS]).take(present.astype(np.int64))
+    return _either(present, keys, made), join_headers(headers, marks)
+
+
+def _either(first: Bools, these: Blobs, others: Blobs) -> Blobs:
+    return Blobs.joined([these, others]).take(np.arange(len(first)) + np.where(first, 0, len(first)))

@@ -12,8 +12,9 @@ from fraudscore.model.features.cards.history import CardHistory
 from fraudscore.model.features.cards.retention import ENTRY
 from fraudscore.model.features.cards.state import CardState, joined
 from fraudscore.stream.kafka.avro.codec import Codec
-from fraudscore.stream.kafka.records.columns import UNREAD, Blobs, Records
+from fraudscore.stream.kafka.records.columns import Blobs, Records
 from fraudscore.stream.kafka.records.compression import MAX_BATCH_BYTES
+from fraudscore.stream.kafka.records.layout import UNREAD
 from fraudscore.stream.scoring.outbox import Outbox
 from fraudscore.stream.scoring.placement import Placement
 
@@ -82,7 +83,7 @@ class Step:
         """Give each record of `topic` its verdict or dead letter. Returns `scored` as it was published."""
         verdicts = scored.verdicts
         values = self.codec.from_json(Blobs.lines(verdicts.json_lines()))
-        if too_large := outbox.add_verdicts(records, verdicts.rows, values):
+        if too_large := outbox.add_verdicts(topic, records, verdicts.rows, values):
             matrix = np.zeros((len(records), verdicts.features.shape[1]))
             matrix[verdicts.rows] = verdicts.features
             scored = replace(
@@ -92,7 +93,7 @@ class Step:
         return scored
 
     def _decode(self, records: Records) -> tuple[Blobs, Events]:
-        values, problems = self.codec.to_json(records.values)
+        values, problems = self.codec.to_json(records)
         unread = dict.fromkeys((records.values.sizes == UNREAD).nonzero()[0].tolist(), _UNREAD)
         events = _rejecting(self.scorer.decode(values), problems | unread)
         return values, _rejecting(events, self.placement.problems(records, events) if self.placement else {})

@@ -4,11 +4,13 @@ import asyncio
 import base64
 import http.client
 import logging
+import re
 import time
 import urllib.request
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote
+from uuid import UUID
 
 import msgspec
 
@@ -25,6 +27,8 @@ MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 # The registry's own codes for a missing subject, version and schema. A bare 404 is a wrong URL or a proxy.
 NOT_FOUND = (40401, 40402, 40403)
 REFUSED = (409, 422)
+_CONTEXT = re.compile(r":\.[^:]+:")
+_LAST_ID = 2**31 - 1
 
 
 class Reference(msgspec.Struct, frozen=True):
@@ -38,6 +42,15 @@ class Registered(msgspec.Struct, frozen=True, rename="camel"):
     schema: str
     schema_type: str | None = None
     references: tuple[Reference, ...] | None = None
+    subject: str | None = None
+
+    def qualified_references(self) -> list[Reference]:
+        """A reference that names no context is to one in this schema's own."""
+        context = found[0] if (found := _CONTEXT.match(self.subject or "")) else ""
+        return [
+            each if _CONTEXT.match(each.subject) else Reference(context + each.subject, each.version)
+            for each in self.references or ()
+        ]
 
 
 class _Id(msgspec.Struct):
@@ -60,12 +73,18 @@ class RegistryClient:
             urllib.request.HTTPSHandler(context=registry.tls.context())
         )
 
-    async def by_id(self, schema_id: int) -> Registered | None:
-        """None if the registry says that it has no such schema."""
-        return await self._ask(f"/schemas/ids/{schema_id}", Registered)
+    async def by_id(self, schema_id: int | UUID, topic: str = "") -> Registered | None:
+        """None if the registry says that it has no such schema. It looks first where `topic` has that id."""
+        query = f"?subject={quote(topic)}-value" if topic else ""
+        if isinstance(schema_id, int):
+            return await self._ask(f"/schemas/ids/{schema_id}{query}", Registered)
+        # A registry without GUIDs gives the same bare 404 as a wrong URL. Only the first answers for an id.
+        await self.by_id(_LAST_ID, topic)
+        return await self._ask(f"/schemas/guids/{schema_id}", Registered, optional=True)
 
     async def by_reference(self, reference: Reference) -> Registered | None:
-        path = f"/subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
+        """Events outlive a schema's soft deletion."""
+        path = f"/subjects/{quote(reference.subject, safe='')}/versions/{reference.version}?deleted=true"
         return await self._ask(path, Registered)
 
     async def register(self, subject: str, schema: Any) -> int:
@@ -77,11 +96,11 @@ class RegistryClient:
             raise FraudscoreError(f"the schema registry would not create the subject {subject}")
         return found.id
 
-    async def _ask(self, path: str, shape: type, body: bytes | None = None) -> Any:
+    async def _ask(self, path: str, shape: type, body: bytes | None = None, optional: bool = False) -> Any:
         pause, warned_at = 0.1, None
         while True:
             try:
-                answer = await asyncio.to_thread(self._request, path, shape, body)
+                answer = await asyncio.to_thread(self._request, path, shape, body, optional)
             except _Outage as outage:
                 if warned_at is None or time.monotonic() - warned_at > REMINDER_SECONDS:
                     log.warning(
@@ -95,7 +114,7 @@ class RegistryClient:
                 log.info("the schema registry answers again")
             return answer
 
-    def _request(self, path: str, shape: type, body: bytes | None) -> Any:
+    def _request(self, path: str, shape: type, body: bytes | None, optional: bool) -> Any:
         registry = self._registry
         headers = {"Accept": f"{MEDIA_TYPE}, application/json", "Content-Type": MEDIA_TYPE}
         request = urllib.request.Request(registry.url.rstrip("/") + path, body, headers)
@@ -109,6 +128,8 @@ class RegistryClient:
                     return msgspec.json.decode(response.read(MAX_ANSWER_BYTES), type=shape)
             except HTTPError as error:
                 with error:
+                    if optional and error.code == 404:
+                        return None
                     return _missing(error, path, writing=body is not None)
         except msgspec.DecodeError:
             raise _Outage("its answer is not a schema registry's; check the URL") from None

@@ -24,10 +24,15 @@ class RecordBatch:
     pieces: list[memoryview] = field(default_factory=list)
 
     def encode(
-        self, producer: int = -1, epoch: int = -1, sequence: int = -1, transactional: bool = False
+        self,
+        producer: int = -1,
+        epoch: int = -1,
+        sequence: int = -1,
+        transactional: bool = False,
+        stamp_ms: int | None = None,
     ) -> bytes:
         """Records are stamped now: an event's own time could be refused, or expire its verdict early."""
-        now = time.time_ns() // 1_000_000
+        now = stamp_ms or time.time_ns() // 1_000_000
         flags = layout.TRANSACTIONAL if transactional else 0
         head = layout.CHECKED.pack(flags, self.count - 1, now, now, producer, epoch, sequence, self.count)
         checked: list[bytes | memoryview] = [head, *self.pieces]

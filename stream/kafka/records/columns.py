@@ -7,11 +7,8 @@ from typing import Self, cast
 import msgspec
 import numpy as np
 
-from fraudscore.model.arrays import Bytes, Ints
-from fraudscore.stream.kafka.records.layout import pack_list
-
-NULL = -1
-UNREAD = -2  # The size of a value whose batch was too large to decompress.
+from fraudscore.model.arrays import Bools, Bytes, Ints
+from fraudscore.stream.kafka.records.layout import NULL, pack_list
 
 Rows = Ints | slice
 
@@ -59,6 +56,10 @@ class Blobs:
 
     def take(self, rows: Rows) -> Blobs:
         return Blobs(self.data, self.starts[rows], self.sizes[rows])
+
+    def only(self, kept: Bools) -> Blobs:
+        """The other rows become null."""
+        return Blobs(self.data, self.starts, np.where(kept, self.sizes, NULL))
 
     def filled(self) -> list[bytes]:
         """As `tolist`, with an empty string for each null."""

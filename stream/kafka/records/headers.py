@@ -1,10 +1,11 @@
 """A record's headers in their encoded form: a count, then each name and value after its length."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
-from aiokafka.record.util import decode_varint, encode_varint
+from aiokafka.record.util import decode_varint_py, encode_varint
 
 from fraudscore.model.arrays import Ints
 from fraudscore.stream.kafka.records.columns import Blobs
@@ -30,16 +31,27 @@ def numbered_header(name: str, numbers: Ints) -> Blobs:
 
 
 def decode_headers(encoded: bytes) -> list[Header]:
-    data = bytearray(encoded)
-    count, at = decode_varint(data, 0)
+    """As many as come before any damage."""
     headers: list[Header] = []
-    for _ in range(count):
-        size, name = decode_varint(data, at)
-        value_size, value = decode_varint(data, name + size)
-        at = value + max(value_size, 0)
-        text = encoded[name : name + size].decode(errors="replace")
-        headers.append((text, None if value_size < 0 else encoded[value:at]))
+    with suppress(ValueError):
+        _, at = read_varint(encoded, 0)
+        while at < len(encoded):
+            size, name = read_varint(encoded, at)
+            value_size, value = read_varint(encoded, name + max(size, 0))
+            at = value + max(value_size, 0)
+            if size < 0 or at > len(encoded):
+                break
+            text = encoded[name : name + size].decode(errors="replace")
+            headers.append((text, None if value_size < 0 else encoded[value:at]))
     return headers
+
+
+def read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """A number and the place after it, or ValueError. aiokafka's compiled decoder checks no bounds."""
+    try:
+        return decode_varint_py(data, at)  # type: ignore[arg-type]
+    except IndexError:
+        raise ValueError("a number is cut short") from None
 
 
 def select_headers(

@@ -23,6 +23,9 @@ CODEC, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
 # The most that a record adds to its key, value and headers: four varints and two bytes.
 RECORD_OVERHEAD = 22
 
+NULL = -1
+UNREAD = -2  # The size of a value whose batch is damaged, or too large to decompress.
+
 Column = tuple[Bytes, Ints, Ints]
 
 
@@ -72,40 +75,56 @@ def _copy(out: Bytes, at: int, data: Bytes, start: int, size: int) -> int:
 
 @kernel
 def locate_records(data: Bytes, batches: Ints, found: Ints) -> int:
-    """Fill a column of `found` for each wanted record. Returns their number, or -1 if the data is damaged.
+    """Fill a column of `found` for each wanted record, and return their number. `data` ends in a zero.
 
     A row of `batches`: size in `data`, records, partition, base offset, base timestamp, whether records add
     their own delta to that, and the range of offsets wanted.
     Rows of `found`: partition, offset, timestamp, then the start and size of the key, value and headers.
     """
     at = row = 0
-    for batch in range(len(batches)):
-        batch_end = at + batches[batch, 0]
-        for _ in range(batches[batch, 1]):
-            length, at = _read(data, at)
-            if not 0 < length <= batch_end - at or row == found.shape[1]:
-                return -1
-            end = at + length
-            time_delta, at = _read(data, at + 1)
-            offset_delta, at = _read(data, at)
-            offset = batches[batch, 3] + offset_delta
-            found[0, row] = batches[batch, 2]
-            found[1, row] = offset
-            found[2, row] = batches[batch, 4] + time_delta * batches[batch, 5]
-            for field in range(3, 7, 2):
-                size, at = _read(data, at)
-                if at >= end or size >= end - at:
-                    return -1
-                found[field, row] = at
-                found[field + 1, row] = max(size, -1)
-                at += max(size, 0)
-            found[7, row] = at
-            found[8, row] = end - at
-            at = end
-            row += batches[batch, 6] <= offset < batches[batch, 7]
-        if at != batch_end:
-            return -1
+    for batch in batches:
+        after = _locate_batch(data, at, batch, found, row)
+        if after < 0:
+            after = row
+            for offset in range(batch[6], min(batch[7], batch[6] + batch[1])):
+                found[0, after], found[1, after], found[2, after] = batch[2], offset, batch[4]
+                found[3, after], found[4, after] = 0, NULL
+                found[5, after], found[6, after] = 0, UNREAD
+                found[7, after], found[8, after] = len(data) - 1, 1
+                after += 1
+        at, row = at + batch[0], after
     return row
+
+
+@kernel
+def _locate_batch(data: Bytes, at: int, batch: Ints, found: Ints, row: int) -> int:
+    """Returns the next free column, or -1 if the batch is damaged."""
+    batch_end, previous = at + batch[0], -1
+    for _ in range(batch[1]):
+        length, at = _read(data, at)
+        if not 0 < length <= batch_end - at:
+            return -1
+        end = at + length
+        time_delta, at = _read(data, at + 1)
+        offset_delta, at = _read(data, at)
+        if not previous < offset_delta < 2**31:
+            return -1
+        previous, offset = offset_delta, batch[3] + offset_delta
+        found[0, row] = batch[2]
+        found[1, row] = offset
+        found[2, row] = batch[4] + time_delta * batch[5]
+        for field in range(3, 7, 2):
+            size, at = _read(data, at)
+            if at >= end or size >= end - at:
+                return -1
+            found[field, row] = at
+            found[field + 1, row] = max(size, NULL)
+            at += max(size, 0)
+        found[7, row] = at
+        found[8, row] = end - at
+        at = end
+        row += batch[6] <= offset < batch[7]
+    return row if at == batch_end else -1
 
 
 @kernel

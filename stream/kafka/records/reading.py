@@ -8,7 +8,7 @@ from aiokafka.errors import CorruptRecordException
 
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.kafka.records import layout
-from fraudscore.stream.kafka.records.columns import UNREAD, Blobs, Records
+from fraudscore.stream.kafka.records.columns import Blobs, Records
 from fraudscore.stream.kafka.records.compression import decompress
 from fraudscore.stream.kafka.records.layout import HEADER, LENGTH_END, PREFIX
 
@@ -24,7 +24,6 @@ class RecordReader:
         self._rows = 0
         self._bodies: list[bytes | memoryview] = []
         self._batches: list[tuple[int, ...]] = []
-        self._unread: list[tuple[int, range, int]] = []
 
     def add(
         self,
@@ -74,30 +73,19 @@ class RecordReader:
         return min(position, end)
 
     def _take(self, data: memoryview, codec: int, facts: tuple[int, ...], wanted: range) -> None:
-        count, partition, _, time, _ = facts
-        self._rows += min(count, len(wanted))
+        self._rows += min(facts[0], len(wanted))
         body = decompress(codec, data) if codec else data
         if body is None:
-            self._unread.append((partition, wanted, time))
-            self._budget = 0  # Unread records are put last, so nothing may follow them.
-        else:
-            self._batches.append((len(body), *facts, wanted.start, wanted.stop))
-            self._bodies.append(body)
-            self._budget -= len(body)
+            body, self._budget = b"", 0  # Finding that out may have taken the whole limit's work.
+        self._batches.append((len(body), *facts, wanted.start, wanted.stop))
+        self._bodies.append(body)
+        self._budget -= len(body)
 
     def finish(self) -> Records:
         data = b"".join([*self._bodies, b"\0"])  # The last byte serves as the headers of unread records.
         batches = np.array(self._batches, np.int64).reshape(-1, 8)
-        unread = sum(len(offsets) for _, offsets, _ in self._unread)
-        found = np.empty((9, self._rows + 1 + unread), np.int64)
+        found = np.empty((9, self._rows + 1), np.int64)
         count = layout.locate_records(np.frombuffer(data, np.uint8), batches, found)
-        if not 0 <= count <= self._rows:
-            raise CorruptRecordException("a batch's records don't match its header")
-        for partition, offsets, time in self._unread:
-            rows = found[:, count : count + len(offsets)]
-            rows.T[:] = partition, 0, time, 0, -1, 0, UNREAD, len(data) - 1, 1
-            rows[1] = offsets
-            count += len(offsets)
         columns = [column[:count] for column in found]
         keys, values, headers = (Blobs(data, columns[at], columns[at + 1]) for at in (3, 5, 7))
         return Records(columns[0], columns[1], columns[2], keys, values, headers)

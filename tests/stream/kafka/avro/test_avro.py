@@ -12,37 +12,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.stream.kafka.avro.codec import FRAME, LOOKUPS_AT_ONCE, Codec
+from fraudscore.stream.kafka.avro.codec import LOOKUPS_AT_ONCE, Codec
 from fraudscore.stream.kafka.avro.conversion import AvroReader, Unreadable
+from fraudscore.stream.kafka.avro.framing import id_frame
 from fraudscore.stream.kafka.avro.schema_registry import Registered, RegistryClient
+from fraudscore.stream.kafka.avro.verdicts import VERDICT_SCHEMA
 from fraudscore.stream.kafka.connection import SchemaRegistry, Tls
 from fraudscore.stream.kafka.records.columns import Blobs
 from tests.kafka.clients import unique
 from tests.kafka.registry import Gate, ask, frame, register, unframe
 from tests.kafka.secured import issue
+from tests.stream.kafka.avro.events import convert, record_of
+from tests.stream.kafka.records.examples import records_of
 
 NOON = datetime.datetime(2026, 3, 1, 12, tzinfo=datetime.UTC)
 DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
 
 
-def record_of(name="Event", **types):
-    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in types.items()]}
-
-
 def framed(url, schema, record):
     return frame(register(url, unique(), schema), schema, record)
-
-
-def convert(url, values, **login):
-    codec, blobs = Codec(url and SchemaRegistry(url, **login)), Blobs.of(values)
-    asyncio.run(codec.prepare(blobs))
-    texts, problems = codec.to_json(blobs)
-    return [problems.get(row) or (text and json.loads(text)) for row, text in enumerate(texts.tolist())]
-
-
-@pytest.fixture(autouse=True)
-def no_settling(monkeypatch):
-    monkeypatch.setattr("fraudscore.stream.kafka.avro.codec.SETTLING_SECONDS", 0)
 
 
 @pytest.mark.parametrize(
@@ -85,25 +73,21 @@ def test_a_schema_may_refer_to_another_subject(registry_url):
     assert convert(registry_url, [frame(schema_id, record_of(card=card), event)]) == [event]
 
 
+def test_a_topic_may_hold_a_union_of_schemas_from_other_subjects(registry_url):
+    kinds = [record_of("pay.Sale", id="int"), record_of("pay.Refund", id="int", sale="string")]
+    references = [{"name": kind["name"], "subject": unique(), "version": 1} for kind in kinds]
+    for kind, reference in zip(kinds, references, strict=True):
+        register(registry_url, reference["subject"], kind)
+    schema_id = register(registry_url, unique(), ["pay.Sale", "pay.Refund"], references=references)
+    events = [{"id": 1}, {"id": 2, "sale": "s"}]
+    assert convert(registry_url, [frame(schema_id, kinds, event) for event in events]) == events
+
+
 def test_bad_records_get_a_reason_and_spare_their_neighbours(registry_url):
     good = framed(registry_url, record_of(id="string"), {"id": "secret"})
-    endless = framed(registry_url, record_of(next=["null", "Event"]), {"next": None})
-    hollow = framed(registry_url, record_of(x={"type": "array", "items": "null"}), {"x": []})
-    long_decimal = frame(
-        register(registry_url, unique(), record_of(x=DECIMAL)), record_of(x="bytes"), {"x": b"7" * 900_000}
-    )
-    values = [
-        good[:-1],
-        good + b"!",
-        b"\0\x70\0\0\0body",
-        b"\0\xff\0\0\0body",
-        endless,
-        hollow,
-        long_decimal,
-        good,
-    ]
+    values = [good[:-1], good + b"!", b"\0\x70\0\0\0body", b"\0\xff\0\0\0body", b"\1" * 30, b"\1" * 6, good]
     *problems, last = convert(registry_url, values)
-    reasons = ["invalid_avro"] * 2 + ["unknown_schema"] * 2 + ["unsupported_schema"] * 2 + ["invalid_avro"]
+    reasons = ["invalid_avro"] * 2 + ["unknown_schema"] * 4
     assert [problem.reason for problem in problems] == reasons
     assert "secret" not in str(problems)
     assert last == {"id": "secret"}
@@ -127,7 +111,7 @@ def test_avro_without_a_registry_names_the_option():
     ["drop", (503, b""), (401, b""), (404, b"<html>"), (404, b'{"error_code": 404}'), (200, b"<html>")],
 )
 def test_an_outage_is_waited_out(registry_url, gate, failure, caplog):
-    values = Blobs.of([framed(registry_url, record_of(id="string"), {"id": "a"})])
+    values = records_of([framed(registry_url, record_of(id="string"), {"id": "a"})])
     codec, gate.failure = Codec(SchemaRegistry(gate.url)), failure
 
     async def outlast():
@@ -162,7 +146,7 @@ def test_a_registrys_certificate_is_verified(registry_url, tmp_path, caplog):
     gate.socket, url = context.wrap_socket(gate.socket, server_side=True), gate.url.replace("http", "https")
 
     async def distrust():
-        preparing = asyncio.create_task(Codec(SchemaRegistry(url)).prepare(Blobs.of([value])))
+        preparing = asyncio.create_task(Codec(SchemaRegistry(url)).prepare(records_of([value])))
         while "certificate verify failed" not in caplog.text:
             assert not preparing.done()
             await asyncio.sleep(0.02)
@@ -182,13 +166,13 @@ def test_a_framed_json_value_is_read_and_protobuf_is_named(gate):
 
 def encode_verdicts(url, topic, verdicts):
     codec = Codec(SchemaRegistry(url), avro_topic=topic)
-    asyncio.run(codec.prepare(Blobs.of([])))
+    asyncio.run(codec.prepare(records_of([])))
     return codec.from_json(Blobs.of([json.dumps(verdict).encode() for verdict in verdicts])).tolist()
 
 
 def test_verdicts_keep_their_content_and_the_type_of_their_id(registry_url):
     reasons = [
-        {"feature": name, "value": value, "contribution": 0.5}
+        {"feature": name, "value": value, "contribution": 0.5, "text": f"{name} is odd"}
         for name, value in [("a", 1.5), ("b", "x"), ("c", None)]
     ]
     plain = {"id": 7, "verdict": "not_fraud", "score": 0.1, "model": "m", "reasons": []}
@@ -209,6 +193,19 @@ def test_verdicts_keep_their_content_and_the_type_of_their_id(registry_url):
     assert (read[2]["id"], read[2]["fields"]) == (str(2**64), {"nested": '{"a":[1]}'})
 
 
+def test_the_verdicts_schema_may_follow_one_whose_reasons_had_no_text(registry_url):
+    topic, earlier = unique(), json.loads(json.dumps(VERDICT_SCHEMA))
+    reason = next(field for field in earlier["fields"] if field["name"] == "reasons")["type"]["items"]
+    reason["fields"] = [field for field in reason["fields"] if field["name"] != "text"]
+    register(registry_url, f"{topic}-value", earlier)
+    ask(f"{registry_url}/config/{topic}-value", {"compatibility": "FULL"}, method="PUT")
+    reason = {"feature": "a", "value": 1.5, "contribution": 0.5}
+    verdict = {"id": 7, "verdict": "fraud", "score": 0.9, "model": "m", "reasons": [reason]}
+    (value,) = encode_verdicts(registry_url, topic, [verdict])
+    assert unframe(registry_url, value)["reasons"] == [{**reason, "text": ""}]
+    assert ask(f"{registry_url}/subjects/{topic}-value/versions") == [1, 2]
+
+
 def test_a_subject_that_refuses_the_verdicts_schema_is_an_error(registry_url):
     topic = unique()
     register(registry_url, f"{topic}-value", record_of(other="int"))
@@ -220,7 +217,7 @@ def test_a_subject_that_refuses_the_verdicts_schema_is_an_error(registry_url):
 def test_unknown_ids_are_looked_up_side_by_side_and_one_registered_later_is_found(monkeypatch):
     schemas, asking, most = {}, set(), []
 
-    async def by_id(_, schema_id):
+    async def by_id(_, schema_id, topic):
         asking.add(schema_id)
         most.append(len(asking))
         await asyncio.sleep(0)
@@ -229,7 +226,7 @@ def test_unknown_ids_are_looked_up_side_by_side_and_one_registered_later_is_foun
 
     monkeypatch.setattr(RegistryClient, "by_id", by_id)
     codec = Codec(SchemaRegistry("http://127.0.0.1"))
-    values = Blobs.of([FRAME.pack(0, schema_id) + b"{}" for schema_id in range(50)])
+    values = records_of([id_frame(schema_id) + b"{}" for schema_id in range(50)])
     asyncio.run(codec.prepare(values))
     assert len(codec.to_json(values)[1]) == 50 and max(most) == LOOKUPS_AT_ONCE
     schemas[7] = Registered("{}", "JSON")

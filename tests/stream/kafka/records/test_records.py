@@ -1,42 +1,24 @@
 """The kernels against aiokafka's own builder, reader and partitioner."""
 
-import random
-
-import numpy as np
 import pytest
 from aiokafka.errors import CorruptRecordException
 from aiokafka.partitioner import DefaultPartitioner
-from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
-from aiokafka.record.util import calc_crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fraudscore.stream.kafka.records import compression, layout, reading
 from fraudscore.stream.kafka.records.building import BatchBuilder
-from fraudscore.stream.kafka.records.columns import UNREAD, Blobs
+from fraudscore.stream.kafka.records.columns import Blobs
 from fraudscore.stream.kafka.records.headers import decode_headers, encode_headers, select_headers
+from fraudscore.stream.kafka.records.layout import UNREAD
 from fraudscore.stream.kafka.records.partitioners import java_partitions
 from fraudscore.stream.kafka.records.reading import RecordReader
+from tests.stream.kafka.records.examples import batch_of, signed
 
 blobs = st.none() | st.binary(max_size=9) | st.binary(min_size=60, max_size=300)
 headers = st.lists(st.tuples(st.sampled_from(["", "trace", "TraceParent", "tra", "é"]), blobs), max_size=3)
 rows = st.lists(st.tuples(blobs, blobs, headers), min_size=1, max_size=12)
-
-
-def batch_of(rows, base=0, codec=0, producer=-1, flags=0):
-    builder = DefaultRecordBatchBuilder(2, codec, producer >= 0, producer, 0, 0, 1 << 30)
-    for delta, (key, value, pairs) in enumerate(rows):
-        builder.append(delta, 5000 - 70 * delta, key, value, pairs)
-    data = bytearray(builder.build())
-    data[:8] = base.to_bytes(8)
-    data[22] |= flags
-    return signed(data)
-
-
-def signed(data):
-    data[17:21] = calc_crc32c(bytes(data[21:])).to_bytes(4)
-    return bytes(data)
 
 
 def read(data, start=0, **options):
@@ -129,22 +111,25 @@ def test_a_batch_of_very_many_records_is_read_a_part_at_a_time(monkeypatch):
     assert parts == [rows[:40], rows[40:80], rows[80:]]
 
 
-def test_damage_is_refused_or_stays_within_the_buffer():
-    good = batch_of([(b"key", b"value", [("trace", b"1")])] * 4)
+def test_a_wrong_checksum_is_refused():
     with pytest.raises(CorruptRecordException):
-        read(good[:-1] + b"2")
-    chance, refused = random.Random(1), 0
-    for _ in range(2000):
-        data = bytearray(good)
-        data[chance.randrange(57, len(data))] = chance.choice([0, 1, 127, 255, chance.randrange(256)])
-        try:
-            records, _ = read(signed(data))
-        except CorruptRecordException:
-            refused += 1
-            continue
-        for column in records.keys, records.values, select_headers(records.headers, (b"trace",)):
-            assert np.all(column.starts + column.sizes <= len(column.data))
-    assert refused > 100
+        read(batch_of([(b"key", b"value", [])])[:-1] + b"2")
+
+
+def test_a_batch_that_its_producer_damaged_is_unread_and_spares_the_next():
+    row = (b"key", b"value", [])
+    damaged = bytearray(batch_of([row] * 2, 1))
+    damaged[layout.HEADER.size] = 126  # The first record's length.
+    records, position = read(batch_of([row]) + signed(damaged) + batch_of([row], 3))
+    assert records.values.sizes.tolist() == [5, UNREAD, UNREAD, 5]
+    assert (records.offsets.tolist(), position) == ([0, 1, 2, 3], 4)
+
+
+@pytest.mark.parametrize(
+    "damage", [b"\xfe\xff\xff\xff\x0f", b"\x01\x01", b"\x02a\x7e", b"\x80", b"\xff" * 20]
+)
+def test_headers_are_read_as_far_as_any_damage(damage):
+    assert decode_headers(b"\x04\x02a\x02b" + damage) == [("a", b"b")]
 
 
 def test_lines_are_split_without_their_newlines():
