@@ -12,6 +12,7 @@ from fraudscore.model.wording import printable, short_number
 from fraudscore.stream.monitoring.following import Tally
 
 LONGEST_TEXT = 64
+LONGEST_SENTENCE = 120
 
 
 def summary(tally: Tally) -> str:
@@ -60,11 +61,13 @@ def _reasons(alert: Verdict) -> list[str]:
 
 
 def reason_text(reason: Reason) -> str:
+    if reason.text:
+        return shown(reason.text, LONGEST_SENTENCE)
     value = short_number(reason.value) if isinstance(reason.value, float) else reason.value
     return f"{shown(reason.feature)} = {'missing' if value is None else shown(value)}"
 
 
-def shown(value: int | str) -> str:
+def shown(value: int | str, longest: int = LONGEST_TEXT) -> str:
     """Whoever writes the topic chooses this text, so it must not be able to fill or drive the terminal."""
     text = str(value)
-    return printable(text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "...")
+    return printable(text if len(text) <= longest else text[:longest] + "...")

@@ -4,8 +4,8 @@ An event's schema gives the shape to aim for. The decoder forgives a little more
 a schema can't, such as whether a date exists.
 """
 
+from fraudscore.model.decision.reasons import MAX_REASONS
 from fraudscore.model.decision.scorer import Scorer
-from fraudscore.model.decision.verdicts import MAX_REASONS
 from fraudscore.model.events.json_schema import KEY, Schema, add_field
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -36,8 +36,9 @@ def verdict_schema(scorer: Scorer) -> Schema:
             "feature": {"type": "string"},
             "value": {"description": "Null where it was missing.", "type": ["number", "string", "null"]},
             "contribution": {"type": "number"},
+            "text": {"description": "The same in a short sentence.", "type": "string"},
         },
-        "required": ["feature", "value", "contribution"],
+        "required": ["feature", "value", "contribution", "text"],
     }
     always: Schema = {
         "id": KEY,

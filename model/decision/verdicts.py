@@ -9,22 +9,19 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fraudscore.model.arrays import Bools, Floats, Ints, kernel
+from fraudscore.model.arrays import Bools, Floats, Ints
 from fraudscore.model.decision.line_template import splice
+from fraudscore.model.decision.reasons import Reason, strongest
 from fraudscore.model.events.batch import Events, Problems, as_list, pick
+from fraudscore.model.features.feature import Feature
 lazy from fraudscore.model.decision.model import Model
 
-MAX_REASONS = 3
+__all__ = ["Reason", "Verdict", "Verdicts"]
+
 _WORTH_SPLICING = 200
 _VERDICTS = np.array(["not_fraud", "fraud"], object)
 _ACTIONS = np.array(["allow", "review", "block"], object)
 _encode_lines = msgspec.json.Encoder().encode_lines
-
-
-class Reason(msgspec.Struct, gc=False):
-    feature: str
-    value: float | str | None  # NaN, a missing value, is written as null
-    contribution: float
 
 
 class Verdict(msgspec.Struct, gc=False, omit_defaults=True):
@@ -130,31 +127,29 @@ class Verdicts:
         alerts = np.flatnonzero(self.fraud)
         if not len(alerts):
             return reasons
-        matrix = self.features[alerts]
-        parts = self.model.detector.contributions(matrix)
-        chosen = np.full((len(alerts), MAX_REASONS), -1)
-        _choose_reasons(parts, chosen)
-        alert, rank = np.nonzero(chosen >= 0)
-        feature = chosen[alert, rank]
-        names = pick(self.model.kind.names, feature)
-        values = matrix[alert, feature].tolist()
-        for name, texts in self.events.texts.items():
-            for entry in np.flatnonzero(feature == self.model.kind.names.index(name)).tolist():
-                values[entry] = texts.at(self.rows[alerts[alert[entry]]])
-        flat = list(map(Reason, names, values, parts[alert, feature].tolist(), strict=True))
+        parts = self.model.detector.contributions(self.features[alerts])
+        alert, feature = strongest(parts)
+        flat = self._described(alerts[alert], feature, parts[alert, feature])
         ends = np.cumsum(np.bincount(alert, minlength=len(alerts))).tolist()
         for row, start, end in zip(alerts.tolist(), [0, *ends], ends, strict=False):
             reasons[row] = flat[start:end]
         return reasons
 
+    def explanation(self, index: int) -> list[Reason]:
+        """Every feature's part in one verdict, in the order of the model's features."""
+        (parts,) = self.model.detector.contributions(self.features[index : index + 1])
+        return self._described(np.full(len(parts), index), np.arange(len(parts)), parts)
 
-@kernel
-def _choose_reasons(parts: Floats, chosen: Ints) -> None:
-    """Each row's features that push hardest towards fraud, or failing any, the one that resists least."""
-    for row in range(len(parts)):
-        for rank in range(MAX_REASONS):
-            best = 0.0 if rank else -np.inf
-            for feature in range(parts.shape[1]):
-                part = parts[row, feature]
-                if part > best and part != 0 and feature != chosen[row, 0] and feature != chosen[row, 1]:
-                    best, chosen[row, rank] = part, feature
+    def _described(self, verdicts: Ints, columns: Ints, contributions: Floats) -> list[Reason]:
+        """A reason for each pair of a verdict and a feature's column."""
+        kind, rows = self.model.kind, self.rows[verdicts]
+        values = self.features[verdicts, columns].tolist()
+        for name, texts in self.events.texts.items():
+            for entry in np.flatnonzero(columns == kind.position[name]).tolist():
+                values[entry] = texts.at(rows[entry])
+        amounts = kind.amounts(self.events, self.model.money) if kind.quotes_amount else None
+        quoted = [0.0] * len(rows) if amounts is None else amounts[rows].tolist()
+        sentences = map(Feature.say, pick(kind.features, columns), values, quoted, strict=True)
+        return list(
+            map(Reason, pick(kind.names, columns), values, contributions.tolist(), sentences, strict=True)
+        )

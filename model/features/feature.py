@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from fraudscore.model.wording import money, short_number
@@ -24,8 +25,12 @@ class Feature:
         literal = name.replace("{", "{{").replace("}", "}}")
         return cls(name, f"The event's `{name}`", f"{literal} is {{value}}", show=show)
 
+    @cached_property
+    def quotes_amount(self) -> bool:
+        return "{amount}" in self.sentence
+
     def say(self, value: float | str | None, amount: float) -> str:
         if value is None or value != value:
             return self.if_missing or f"{self.name} has no value"
         shown = value if isinstance(value, str) else self.show(value)
-        return self.sentence.format(value=shown, amount=money(amount) if "{amount}" in self.sentence else "")
+        return self.sentence.format(value=shown, amount=money(amount) if self.quotes_amount else "")

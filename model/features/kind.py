@@ -48,6 +48,10 @@ class Kind(Stored, frozen=True, kw_only=True, tag_field="kind"):
         """Each feature's column in the matrix, by name."""
         return {name: column for column, name in enumerate(self.names)}
 
+    @cached_property
+    def quotes_amount(self) -> bool:
+        return any(feature.quotes_amount for feature in self.features)
+
     def matrix(self, events: Events, money: Money, history: CardHistory | None = None) -> Floats:
         """(events, features), C-ordered. NaN is a missing value. Bad rows hold anything."""
         raise NotImplementedError

@@ -36,4 +36,8 @@ def test_a_model_and_its_card_state_give_the_same_verdicts(entry):
         history = restorer.finish().admit(events)
     # The last bits of an exponential differ between platforms.
     expected = parsed((version / f"{entry.number}-verdicts.jsonl").read_bytes(), pytest.approx)
-    assert parsed(scorer.score(events, history).json_lines(), float) == expected != []
+    verdicts = parsed(scorer.score(events, history).json_lines(), float)
+    # A reason's sentence is for people, and its wording may improve.
+    for reason in (reason for verdict in verdicts + expected for reason in verdict["reasons"]):
+        reason.pop("text", None)
+    assert verdicts == expected != []

@@ -62,7 +62,10 @@ def test_a_reason_shows_a_category_even_if_it_is_unseen():
     model = features_model(detector=stumps)
     for country, contribution in (("FR", 1), ("XX", 2), (None, 2)):
         reasons = model.score_event({"id": 1, "a": 1, "country": country})["reasons"]
-        assert reasons == [{"feature": "country", "value": country, "contribution": contribution}]
+        text = f"country is {country}" if country else "country has no value"
+        assert reasons == [
+            {"feature": "country", "value": country, "contribution": contribution, "text": text}
+        ]
 
 
 def test_a_second_threshold_adds_actions():
