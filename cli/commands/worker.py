@@ -3,6 +3,7 @@ import signal
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
+lazy import asyncio
 
 import typer
 
@@ -18,6 +19,7 @@ lazy from fraudscore.stream.monitoring.server import serving
 lazy from fraudscore.stream.worker.agent.app import run
 lazy from fraudscore.stream.worker.context import WorkerContext
 lazy from fraudscore.stream.worker.models import Models
+lazy from fraudscore.stream.worker.preflight import group_history
 lazy from fraudscore.stream.worker.settings import Settings, parse_start
 
 
@@ -56,7 +58,7 @@ def command(
         _option(
             "minor-units/--major-units",
             None,
-            "Whether amounts are in cents and the like. By default, as trained.",
+            "Whether amounts are in cents and the like. By default, as trained, and checked.",
         ),
     ] = None,
     copy: Annotated[
@@ -127,7 +129,7 @@ def command(
     )
     monitor = Monitor(stall_seconds)
     scorer_for = partial(Scorer, fields=parse_fields(field), minor_units=minor_units, copy=copy or ())
-    models = Models(model, shadow, scorer_for, monitor)
+    models = Models(model, shadow, scorer_for, monitor, lambda: asyncio.run(group_history(settings)))
     codec = Codec(
         settings.connection.registry, output if verdict_format == "avro" else None, topic=settings.input
     )

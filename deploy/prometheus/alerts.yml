@@ -81,7 +81,7 @@ groups:
         expr: max by (job) (fraudscore_model_refused) == 1
         labels: {severity: warning}
         annotations:
-          summary: The registry's current model was refused, and an earlier one is still scoring.
+          summary: The registry's current model was refused or can't be read, and an earlier one is still scoring.
 
       - alert: FraudscoreModelOld
         expr: max by (job) (fraudscore_model_age_seconds) > 14 * 86400

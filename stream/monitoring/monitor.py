@@ -5,20 +5,30 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.events.batch import Events
 from fraudscore.stream.monitoring.collectors import Readings
-from fraudscore.stream.monitoring.drift import AmountWatch, Drift
+from fraudscore.stream.monitoring.drift import Drift
 from fraudscore.stream.monitoring.health import Health
-from fraudscore.stream.monitoring.input_watches import BlockedWatch, DeadLetterWatch
+from fraudscore.stream.monitoring.input_watches import AmountWatch, BlockedWatch, DeadLetterWatch
 from fraudscore.stream.monitoring.metrics import Metrics
 
 log = logging.getLogger(__name__)
+
+
+class _Watches(NamedTuple):
+    """These start afresh with each model."""
+
+    drift: Drift
+    amounts: AmountWatch
+    dead_letters: DeadLetterWatch
 
 
 class Monitor:
@@ -29,13 +39,12 @@ class Monitor:
         self.metrics = metrics = Metrics()
         self._clock = clock
         self._models: dict[str, Model] = {}
-        self._watches: tuple[Drift, AmountWatch] | tuple[()] = ()
-        self._blocked, self._dead_letters = BlockedWatch(stall_seconds, clock), DeadLetterWatch(clock)
+        self._watches: _Watches | None = None
+        self._blocked = BlockedWatch(stall_seconds, clock)
         self._lag: Mapping[int, int] = {}
         self._logged: list[str] = []
         metrics.ready.set_function(lambda: self.obstacle() is None)
         metrics.blocked.set_function(lambda: self._blocked.trouble is not None)
-        metrics.dead_lettering.set_function(lambda: self._dead_letters.trouble is not None)
         metrics.held_back.follow(lambda: _by_partition(self._blocked.held_back))
         metrics.lag.follow(self._whole_lag)
         metrics.stalled.set_function(lambda: health.stall() is not None)
@@ -46,7 +55,8 @@ class Monitor:
         return self.health.obstacle() or "\n".join(self._troubles()) or None
 
     def _troubles(self) -> list[str]:
-        return list(filter(None, (self._blocked.trouble, self._dead_letters.trouble)))
+        of_events = (its.dead_letters.trouble, its.amounts.trouble) if (its := self._watches) else ()
+        return list(filter(None, (self._blocked.trouble, *of_events)))
 
     def _log_troubles(self) -> None:
         troubles = self._troubles()
@@ -56,9 +66,12 @@ class Monitor:
             log.info("ready again")
         self._logged = troubles
 
-    def model_loaded(self, model: Model) -> None:
-        metrics = self.metrics
-        drift, amounts = self._watches = Drift(model, self._clock()), AmountWatch(model)
+    def model_loaded(self, scorer: Scorer) -> None:
+        metrics, model, clock = self.metrics, scorer.model, self._clock
+        drift, amounts, dead_letters = self._watches = _Watches(
+            Drift(model, clock()), AmountWatch(scorer, clock), DeadLetterWatch(scorer, clock)
+        )
+        metrics.dead_lettering.set_function(lambda: dead_letters.trouble is not None)
         trained_at = model.provenance.trained_at / 1000
         metrics.age.follow(lambda: _if_known(time.time() - trained_at if trained_at else None))
         metrics.score_drift.follow(lambda: _if_known(drift.of_score))
@@ -80,7 +93,7 @@ class Monitor:
         self._models[role] = model
         self.metrics.models.replace({(use, its.hash, its.kind.name): 1 for use, its in self._models.items()})
 
-    def model_refused(self, error: Exception | str) -> None:
+    def model_refused(self, error: Exception) -> None:
         log.error("refused the promoted model, and kept %s: %s", self._models["live"].hash, error)
         self.metrics.refusals.inc()
         self.metrics.refused.set(1)
@@ -102,10 +115,10 @@ class Monitor:
         self.metrics.scores.observe(verdicts.scores)
         # A batch from just before a swap may have other features.
         if self._watches and model.hash == self._models["live"].hash:
-            for watch in self._watches:
-                watch.observe(verdicts, self._clock())
-        self._dead_letters.observe(events)
-        self._log_troubles()
+            self._watches.drift.observe(verdicts, self._clock())
+            self._watches.amounts.observe(verdicts)
+            self._watches.dead_letters.observe(events)
+            self._log_troubles()
         if shadow is not None:
             self._compare(verdicts, shadow)
 
@@ -143,6 +156,9 @@ class Monitor:
     def lag(self, by_partition: Mapping[int, int]) -> None:
         """The offsets that could be read, and are not yet committed."""
         self._lag = {partition: max(lag, 0) for partition, lag in by_partition.items()}
+        if self._watches:
+            self._watches.amounts.look()  # The last batch before a lull may not have been looked at.
+        self._log_troubles()
 
     def held_back(self, by_partition: Mapping[int, int], stable_ends: Mapping[int, int]) -> None:
         """The input's offsets that wait behind an open transaction, and the offset at which they begin."""

@@ -2,36 +2,51 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
 
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.scorer import Scorer
-from fraudscore.model.errors import FraudscoreError, ModelError, UsageError
-from fraudscore.model.features.cards.state import CardState
-from fraudscore.model.features.kinds import SummaryKind
+from fraudscore.model.errors import ModelError, UsageError
 from fraudscore.model.storage.registry import Entry, Registry, open_model
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.scoring.step import Scored
+from fraudscore.stream.worker.model_choice import SAMPLE_EVENTS, Sample, last_good, objection
+from fraudscore.stream.worker.preflight import GroupHistory
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-_SAMPLE = 500
 
 
 class Models:
     """`scorer_for` sets a model up for the stream's own field names and units."""
 
     def __init__(
-        self, path: Path, shadow: Path | None, scorer_for: Callable[[Model], Scorer], monitor: Monitor
+        self,
+        path: Path,
+        shadow: Path | None,
+        scorer_for: Callable[[Model], Scorer],
+        monitor: Monitor,
+        look_back: Callable[[], GroupHistory] = GroupHistory,
     ) -> None:
-        self._path, self._scorer_for, self._monitor = path, scorer_for, monitor
+        self._scorer_for, self._monitor = scorer_for, monitor
+        self._registry = Registry(path) if path.is_dir() else None
         self._recent: Scored | None = None
-        self.scorer = scorer_for(open_model(path))
-        monitor.model_loaded(self.scorer.model)
+        self._tried: tuple[Entry | None, str] | None = None
+        self._refused = self._refused_unseen = False
+        self.scorer, sample = (
+            last_good(self._registry, scorer_for, look_back)
+            if self._registry
+            else (scorer_for(open_model(path)), ())
+        )
+        self._first_sample = sample
+        monitor.model_loaded(self.scorer)
+        if self._registry:
+            entry, mark = found = _look(self._registry)
+            # If the promoted model was passed over, say why before anything is scored.
+            taken = entry and entry.hash == self.scorer.model.hash
+            self._settle(found, sample, self.scorer if taken else self._try(entry, mark, sample))
         self.shadow = scorer_for(open_model(shadow)) if shadow else None
         if self.shadow:
             if (kind := self.shadow.model.kind.name) != self.scorer.model.kind.name:
@@ -40,7 +55,7 @@ class Models:
 
     @property
     def stateful(self) -> bool:
-        return self.scorer.model.kind.name == "transaction"
+        return self.scorer.model.kind.keeps_cards
 
     def remember(self, scored: Scored) -> None:
         """Keep a recent batch, on which a promoted model is tried."""
@@ -49,42 +64,37 @@ class Models:
 
     async def follow(self) -> None:
         """A refused model is tried again when its file changes, or the first events come."""
-        if not self._path.is_dir():
-            return
-        registry, tried, refused = Registry(self._path), object(), False
-        while True:
+        while self._registry:
             await asyncio.sleep(POLL_SECONDS)
-            entry, mark = await asyncio.to_thread(_look, registry)
-            if tried in ((entry, mark), (entry, mark, self._recent is None)):
-                continue
-            attempt = entry, mark, self._recent is None
-            try:
-                if entry is None:
-                    raise ModelError(mark)
-                scorer = await asyncio.to_thread(self._try, entry, self._sample())
-            except Exception as error:  # Whatever is wrong with the new model, the old one must go on.
-                self._monitor.model_refused(
-                    error if isinstance(error, FraudscoreError) else repr(type(error))
-                )
-                tried, refused = attempt, True
-                continue
-            if refused or scorer.model.hash != self.scorer.model.hash:
-                log.info("now scoring with %s", entry)
-                self._monitor.model_loaded(scorer.model)
-            self.scorer, tried, refused = scorer, (entry, mark), False
+            found = await asyncio.to_thread(_look, self._registry)
+            if found != self._tried or (self._refused_unseen and self._recent):
+                sample = self._sample()
+                self._settle(found, sample, await asyncio.to_thread(self._try, *found, sample))
 
-    def _sample(self) -> Sequence[bytes | None]:
-        recent = self._recent
-        return recent.values.take(recent.verdicts.rows[-_SAMPLE:]).tolist() if recent else []
+    def _sample(self) -> Sample:
+        if recent := self._recent:
+            return recent.values.take(recent.verdicts.rows[-SAMPLE_EVENTS:]).tolist()
+        return self._first_sample
 
-    def _try(self, entry: Entry, sample: Sequence[bytes | None]) -> Scorer:
-        scorer = self._scorer_for(entry.load())
-        if fault := mismatch(self.scorer, scorer, sample):
-            raise ModelError(f"{entry} doesn't match the stream: {fault}")
-        # This also compiles what the model needs, while the old one still scores.
-        events = scorer.decode(sample)
-        scorer.score(events, CardState().admit(events) if self.stateful else None).json_lines()
-        return scorer
+    def _try(self, entry: Entry | None, mark: str, sample: Sample) -> Scorer | Exception:
+        if entry is None:
+            return ModelError(mark)
+        try:
+            scorer = self._scorer_for(entry.load())
+        except Exception as error:  # Whatever is wrong with the new model, the old one must go on.
+            return error
+        fault = scorer.model.hash != self.scorer.model.hash and objection(self.scorer, scorer, sample)
+        return ModelError(f"{entry} {fault}") if fault else scorer
+
+    def _settle(self, found: tuple[Entry | None, str], sample: Sample, outcome: Scorer | Exception) -> None:
+        if isinstance(outcome, Exception):
+            self._monitor.model_refused(outcome)
+        elif self._refused or outcome.model.hash != self.scorer.model.hash:
+            log.info("now scoring with %s", found[0])
+            self.scorer = outcome
+            self._monitor.model_loaded(outcome)
+        self._tried, self._refused = found, isinstance(outcome, Exception)
+        self._refused_unseen = self._refused and not sample
 
 
 def _look(registry: Registry) -> tuple[Entry | None, str]:
@@ -97,28 +107,3 @@ def _look(registry: Registry) -> tuple[Entry | None, str]:
     except (ModelError, OSError) as error:
         return None, str(error)
     return entry, f"{status.st_size} {status.st_ctime_ns}"
-
-
-def mismatch(live: Scorer, new: Scorer, sample: Sequence[bytes | None]) -> str | None:
-    old_kind, kind = live.model.kind, new.model.kind
-    if kind.name != old_kind.name:
-        return f"it is a {kind.name} model, not a {old_kind.name} model"
-    if new.minor_units != live.minor_units:
-        return "it was trained in other units; say which the stream has with --minor-units or --major-units"
-    needs_more = not set(kind.columns.names) <= set(old_kind.columns.names)
-    if isinstance(kind, SummaryKind) and isinstance(old_kind, SummaryKind):
-        known = list(map(str, old_kind.locations.ids))
-        if list(map(str, kind.locations.ids))[: len(known)] != known:
-            return "it lacks some of the locations, or has them in another order"
-        needs_more = len(kind.locations) > len(known)
-    if not sample:
-        return (
-            "it needs other fields or locations, and no event has come to show them" if needs_more else None
-        )
-    before, after = live.decode(sample), new.decode(sample)
-    for problem in after.problems.values():
-        return f"it would refuse recent events ({problem})"
-    if before.transactions and after.transactions:
-        same = np.array_equal(before.transactions.cards, after.transactions.cards)
-        return None if same else "it reads the card from another field"
-    return None

@@ -18,6 +18,7 @@ from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.scoring.precompile import precompile
 from fraudscore.stream.worker.agent.transport import BatchApp
 from fraudscore.stream.worker.context import WorkerContext
+from fraudscore.stream.worker.preflight import preflight
 from fraudscore.stream.worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,7 @@ async def _serve(context: WorkerContext) -> None:
         ended.set()
 
     await context.prepare()
+    await preflight(context.settings, context.models.scorer)
     precompile(context.step(), context.stateful)
     for number in signal.SIGTERM, signal.SIGINT:
         loop.add_signal_handler(number, ended.set)

@@ -48,10 +48,11 @@ def score(model, matrix, *bad):
 class Watched(Monitor):
     """A monitor whose clock the test moves."""
 
-    def __init__(self, model):
+    def __init__(self, model, **options):
         self.now = 0
         super().__init__(60, lambda: self.now)
-        self.model_loaded(model)
+        self.model_loaded(Scorer(model, **options))
+        self.assigned([0])
 
     def take(self, verdicts, times=1, seconds=0, shadow=None):
         for _ in range(times):
@@ -128,15 +129,15 @@ def test_drift_names_what_moved_and_forgets_it_in_time(model, monitor):
     assert feed(2000, (4, 1), seconds=60) == [True, False, True]
 
 
-@pytest.mark.parametrize(("factor", "word"), [(100, "LARGER"), (0.01, "SMALLER")])
+@pytest.mark.parametrize(("factor", "word"), [(100, "larger"), (0.01, "smaller")])
 def test_first_amounts_in_another_unit_are_reported_once(model, monitor, errors, factor, word):
     for seed in range(10):
         monitor.take(score(model, rows(5, seed) * factor))
     assert monitor.read("amount_unit_suspect") == 1
     assert monitor.read("amount_ratio") == pytest.approx(factor, rel=0.5)
-    assert len(errors()) == 1 and word in errors()[0]
+    assert len(errors()) == 1 and word in errors()[0] and word in monitor.obstacle()
     monitor.take(score(model, rows(200)), times=5, seconds=1)
-    assert monitor.read("amount_unit_suspect") == 0
+    assert monitor.read("amount_unit_suspect") == 0 and monitor.obstacle() is None
 
 
 def test_a_few_large_payments_refunds_and_zeros_raise_no_alarm(model, monitor, errors):
@@ -145,10 +146,20 @@ def test_a_few_large_payments_refunds_and_zeros_raise_no_alarm(model, monitor, e
     assert monitor.read("amount_unit_suspect") == 0 and not errors()
 
 
-def test_a_later_change_of_unit_is_noticed(model, monitor):
+@pytest.mark.parametrize("minor_units", [None, False])
+def test_a_later_change_of_unit_is_noticed_even_in_the_last_batch(model, minor_units):
+    monitor = Watched(model, minor_units=minor_units)
     monitor.take(score(model, rows(200)), times=20)
-    monitor.take(score(model, rows(200) * 100), times=5, seconds=1)
-    assert monitor.read("amount_unit_suspect") == 1
+    monitor.take(score(model, rows(200) * 100))
+    monitor.now += 1
+    monitor.lag({0: 0})
+    assert (monitor.read("amount_unit_suspect"), monitor.read("ready")) == (1, 0)
+
+
+def test_a_stated_unit_keeps_a_worker_ready_on_amounts_that_were_never_in_line(model, errors):
+    monitor = Watched(model, minor_units=False)
+    monitor.take(score(model, rows(200) / 100), times=3, seconds=1)
+    assert (monitor.read("amount_unit_suspect"), monitor.read("ready"), errors()) == (1, 1, [])
 
 
 def test_a_refusal_shows_until_a_swap_replaces_the_model(model, monitor, errors):
@@ -156,7 +167,7 @@ def test_a_refusal_shows_until_a_swap_replaces_the_model(model, monitor, errors)
     monitor.model_refused(ModelError("the file is cut short"))
     assert monitor.read("model_refused") == 1 and "cut short" in errors()[0]
     newer = replace(model, policy=Policy(0.9))
-    monitor.model_loaded(newer)
+    monitor.model_loaded(Scorer(newer))
     assert (monitor.read("model_refused"), monitor.read("model_refusals_total")) == (0, 1)
     shown = [monitor.read("model_info", role="live", model=m.hash, kind="features") for m in (model, newer)]
     assert shown == [None, 1]

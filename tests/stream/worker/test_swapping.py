@@ -6,11 +6,12 @@ import msgspec
 import numpy as np
 import pytest
 
+from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.kinds import Columns, FeaturesKind, SummaryKind
 from fraudscore.model.storage.registry import Registry
-from fraudscore.stream.worker.models import mismatch
+from fraudscore.stream.worker.model_choice import mismatch
 from tests.stream.worker.running import (
     SHOPS,
     card_model,
@@ -63,6 +64,11 @@ def features_of(*names):
     return model_of(FeaturesKind(columns=Columns(numeric=names, required=names)))
 
 
+def trained_on(typical_amount):
+    spread = Baseline.of(np.zeros((1, 3)), np.zeros(1), np.array([typical_amount], float))
+    return msgspec.structs.replace(summary_model(), spread=spread)
+
+
 SPARSE = [{"id": 1, "amounts": {"m1": 5}}]
 TOKENS = [event | {"token": "other"} for event in transactions(3)]
 BOTH = [{"id": 1, "features": {"a": 1, "b": 2}}]
@@ -80,6 +86,9 @@ BOTH = [{"id": 1, "features": {"a": 1, "b": 2}}]
         (features_of("a"), features_of("a", "b"), BOTH, None),
         (features_of("a"), features_of("a", "c"), BOTH, "`c` is missing"),
         (card_model(), msgspec.structs.replace(card_model(), fields={"card": "token"}), TOKENS, "card"),
+        (card_model(), msgspec.structs.replace(card_model(), fields={"card": "token"}), [], "no event"),
+        (trained_on(5), trained_on(500), SPARSE * 40, "100 times smaller"),
+        (trained_on(500), trained_on(400), SPARSE * 40, None),
     ],
 )
 def test_a_model_must_fit_the_stream(live, new, events, fault):
