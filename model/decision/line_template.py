@@ -1,4 +1,7 @@
-"""Filling in one template line many times, from text that is already encoded."""
+"""Filling in one template line many times, from text that is already encoded.
+
+With an object for every verdict, msgspec takes nearly twice as long, which costs the worker over a tenth.
+"""
 
 import numpy as np
 

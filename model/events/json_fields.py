@@ -147,6 +147,7 @@ def _within_limits(values: Values, problems: Problems) -> Sequence[bytes]:
 
 @kernel
 def _find_deep(text: Bytes, starts: Ints, sizes: Ints, deep: Bools) -> None:
+    """msgspec has no limit of its own but the stack's, which would make a verdict depend on the caller."""
     for row in range(len(sizes)):
         if sizes[row] <= 2 * MAX_DEPTH:
             continue
