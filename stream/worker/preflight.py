@@ -41,7 +41,11 @@ async def group_history(settings: Settings) -> GroupHistory:
         if not positions:
             return GroupHistory()
         records = await sample(cluster, span, _codec(settings), latest=True)
-    models = {partition: model for partition, at in positions.items() if (model := Note.of(at).model)}
+    models = {
+        partition: model
+        for partition, at in positions.items()
+        if (model := getattr(Note.of(at), "model", None))
+    }
     if records is None:
         return GroupHistory(next(iter(models.values()), None))
     records = records.take(np.argsort(records.timestamps, kind="stable"))
