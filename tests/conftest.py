@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import platformdirs
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +13,19 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# Every process that a test starts inherits it, so none reads or makes a secret in the real home.
+os.environ["FRAUDSCORE_SECRET"] = "the secret of the tests"
+os.environ.pop("FRAUDSCORE_SECRET_FILE", None)
+
+
+@pytest.fixture
+def no_secret(monkeypatch, tmp_path):
+    """A user with an empty home. Gives the file in which a secret would be made."""
+    monkeypatch.delenv("FRAUDSCORE_SECRET")
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    return platformdirs.user_config_path("fraudscore") / "secret"
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from fraudscore.cli.options.output import Json
-from fraudscore.model.errors import ModelError
+from fraudscore.model.errors import FraudscoreError, ModelError
 lazy from fraudscore.cli.views.model import as_json, describe
 lazy from fraudscore.cli.views.tables import as_table
 lazy from fraudscore.model.storage.model_file import load
@@ -71,7 +71,7 @@ def rollback(folder: Folder) -> None:
 def _facts(entry: Entry) -> dict[str, Any]:
     try:
         model = entry.load()
-    except ModelError as error:
+    except FraudscoreError as error:
         return {"model": entry.hash, "file": str(entry.path), "note": str(error)}
     return describe(model) | {"file": str(entry.path), "note": model.provenance.note}
 

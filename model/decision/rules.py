@@ -32,9 +32,13 @@ class Condition(Stored, frozen=True):
 
     def __post_init__(self) -> None:
         require(self.bounds or self._lists, "a condition needs above, at_least, below, at_most, in or not_in")
-        members = (*(self.among or ()), *(self.not_among or ()))
-        require(all(isinstance(m, str) or abs(m) < 2**63 for m in members), "put so long a number in quotes")
+        short = (isinstance(member, str) or abs(member) < 2**63 for member in self.members)
+        require(all(short), "put so long a number in quotes")
         require(all(map(math.isfinite, self.bounds.values())), "a bound must be a finite number")
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return *(self.among or ()), *(self.not_among or ())
 
     @cached_property
     def bounds(self) -> dict[str, float]:
@@ -86,6 +90,7 @@ class Rule(Stored, frozen=True):
     verdict: Literal["fraud", "not_fraud"]
     when: dict[str, Condition]
     action: Literal["review", "block"] = "block"  # of a fraud verdict, where verdicts carry actions
+    salt: str = ""  # of a rule that lists cards, so that they can't be searched for in the model's hash
 
     def __post_init__(self) -> None:
         require(self.when, "a rule needs a condition")
@@ -95,7 +100,7 @@ class Rule(Stored, frozen=True):
 
 def extra_fields(rules: Sequence[Rule], kind: Kind) -> list[str]:
     """The fields that the rules read and that the kind doesn't: they must be in `Events.extras`."""
-    known = {*kind.names, *(("card", "location", "currency") if kind.name == "transaction" else ())}
+    known = {*kind.names, *kind.rule_fields}
     return sorted({name for rule in rules for name in rule.when} - known)
 
 
@@ -113,8 +118,8 @@ def first_fired(rules: Sequence[Rule], kind: Kind, events: Events, matrix: Float
 def _holds(name: str, condition: Condition, kind: Kind, events: Events, matrix: Floats) -> Bools:
     if name in events.texts:
         return condition.on_texts(events.texts[name])
-    if name in kind.names:
-        return condition.on_numbers(matrix[:, kind.names.index(name)])
+    if name in kind.position:
+        return condition.on_numbers(matrix[:, kind.position[name]])
     if events.transactions and name in ("card", "location"):
         return condition.on_keys(
             events.transactions.cards if name == "card" else events.transactions.locations

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from fraudscore.model.decision.card_lists import has_card_number
 from fraudscore.model.decision.rules import Rule
 from fraudscore.model.errors import FraudscoreError
 
@@ -32,6 +33,10 @@ def read_rules(path: Path) -> tuple[Rule, ...]:
             rule = msgspec.convert(table, Rule)
         except msgspec.ValidationError as error:
             raise FraudscoreError(f"{path}, rule {number}: {error}") from None
+        if has_card_number([rule.name]):
+            raise FraudscoreError(
+                f"{path}, rule {number}: its name holds a card number, and verdicts and reports show names"
+            )
         if rules.setdefault(rule.name, rule) is not rule:
             raise FraudscoreError(f"{path}, rule {number}: an earlier rule has the same name")
     return tuple(rules.values())

@@ -1,4 +1,7 @@
-"""The model file: a joblib pickle of built-in values, read by an unpickler that can't run code."""
+"""The model file: a joblib pickle of built-in values, read by an unpickler that can't run code.
+
+A model that holds cards is sealed whole, as MessagePack, so that nothing is left to check a guess against.
+"""
 
 import io
 import os
@@ -10,12 +13,14 @@ import msgspec
 lazy import joblib
 
 from fraudscore.model.atomic import replacing
+from fraudscore.model.decision.card_lists import holds_cards
 from fraudscore.model.decision.model import Model
 from fraudscore.model.errors import ModelError
+from fraudscore.model.secret import Secret
 from fraudscore.model.stored import digest, from_plain, require, to_plain
 
 FORMAT = "fraudscore model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 1 << 30
 _MAX_DEPTH = 16
 
@@ -35,18 +40,17 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Write the model atomically."""
     content = to_plain(model)
     from_plain(content, Model)  # never write what couldn't be read back
-    stored = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "checksum": digest(content),
-        "model": content,
-    }
+    stored: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    if holds_cards(model):
+        stored["sealed"] = Secret.for_writing().seal(msgspec.msgpack.encode(content), FORMAT.encode())
+    else:
+        stored |= {"checksum": digest(content), "model": content}
     with replacing(Path(path)) as file:
         joblib.dump(stored, file, protocol=4)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read and validate a model. Raises `ModelError`."""
+    """Read and validate a model. Raises `ModelError`, or `SecretError` if another secret sealed it."""
     try:
         if os.path.getsize(path) > MAX_FILE_BYTES:
             raise ModelError(f"{path} is over the limit of 1 GiB for a model file")
@@ -56,11 +60,21 @@ def load(path: str | os.PathLike[str]) -> Model:
     stored = _unpickle(data, path)
     try:
         _check_size(stored, 20 * len(data))
+        if isinstance(sealed := stored.get("sealed"), bytes):
+            what = f"the model {path}, which holds cards,"
+            opened = Secret.for_reading(what).unseal(sealed, FORMAT.encode(), what)
+            return from_plain(msgspec.msgpack.decode(opened), Model)
         model = from_plain(stored.get("model"), Model)
         require(stored.get("checksum") == digest(stored["model"]), "its checksum doesn't match")
     except (msgspec.ValidationError, ValueError, TypeError, OverflowError) as error:
         raise ModelError(f"the model {path} is damaged: {error}") from None
     return model
+
+
+def is_version_1(path: Path) -> bool:
+    """From its first bytes. That version sealed nothing."""
+    with path.open("rb") as file:
+        return b"format_version" + pickle.MEMOIZE + pickle.BININT1 + b"\x01" in file.read(100)
 
 
 def _unpickle(data: bytes, path: object) -> dict[str, Any]:

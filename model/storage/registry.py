@@ -1,4 +1,4 @@
-"""A registry: a folder of model files that never change, and a pointer to the one in use.
+"""A registry: a folder of models that never change, and a pointer to the one in use.
 
     models/000007-3f9c1a7e02b4.joblib
     current.json        the entries promoted so far and not rolled back; the last is current
@@ -6,6 +6,7 @@
 Every file appears atomically, so readers need no lock, and a writer that is killed leaves the registry whole.
 """
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -18,11 +19,14 @@ import msgspec
 lazy from filelock import FileLock
 
 from fraudscore.model.atomic import replacing
+from fraudscore.model.decision.card_lists import holds_cards
 from fraudscore.model.decision.model import Model
-from fraudscore.model.errors import ModelError
-from fraudscore.model.storage.model_file import load, save
+from fraudscore.model.errors import FraudscoreError, ModelError
+from fraudscore.model.storage.model_file import is_version_1, load, save
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
 _NAME = r"\d{6,}-[0-9a-f]+\.joblib"
 
 
@@ -123,6 +127,8 @@ class Registry:
             for folder in (self.folder, self._models):
                 for abandoned in folder.glob(".*.partial"):
                     abandoned.unlink()
+            for entry in self.entries():
+                _seal_if_old(entry)
             yield Writer(self.folder)
 
 
@@ -132,8 +138,7 @@ class Writer(Registry):
     def add(self, model: Model) -> Entry:
         number = max((entry.number for entry in self.entries()), default=0) + 1
         entry = Entry(self._models / f"{number:06}-{model.hash}.joblib")
-        save(model, entry.path)
-        entry.path.chmod(entry.path.stat().st_mode & 0o444)
+        _store(model, entry)
         return entry
 
     def promote(self, entry: Entry) -> None:
@@ -154,6 +159,21 @@ class Writer(Registry):
         pointer = _Pointer(FORMAT_VERSION, [entry.path.name for entry in promoted])
         with replacing(self._pointer) as file:
             file.write(msgspec.json.format(msgspec.json.encode(pointer)) + b"\n")
+
+
+def _store(model: Model, entry: Entry, mode: int = 0o444) -> None:
+    save(model, entry.path)
+    entry.path.chmod(entry.path.stat().st_mode & mode)
+
+
+def _seal_if_old(entry: Entry) -> None:
+    """The model and its hash stay the same. A failure must not stand in the way of, say, a rollback."""
+    try:
+        if is_version_1(entry.path) and holds_cards(model := entry.load()):
+            _store(model, entry, entry.path.stat().st_mode)
+            log.warning("%s held cards as written. It is sealed now, so workers need the same secret", entry)
+    except (FraudscoreError, OSError) as error:
+        log.warning("%s is of format 1, and any cards that it holds stay as written: %s", entry, error)
 
 
 def open_model(path: str | os.PathLike[str]) -> Model:

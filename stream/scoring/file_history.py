@@ -42,7 +42,7 @@ class FileHistory:
         for partition, start in starts.items():
             async with aclosing(aiter(Fetcher(cluster, topic, {partition: start}, ends))) as fetches:
                 async for fetched in fetches:
-                    await step.codec.prepare(fetched.records.values)
+                    await step.codec.prepare(fetched.records)
                     events = step.decode(fetched.records)
                     progressed()
                     if len(found := _times(events)):

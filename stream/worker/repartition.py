@@ -1,15 +1,16 @@
-"""Sending events through a topic of the group's own, keyed by card, when the input is keyed otherwise."""
+"""Sending events through a topic of the group's own, split by card, when the input is keyed otherwise."""
 
 from collections.abc import Mapping
 
 import msgspec
 import numpy as np
 
-from fraudscore.model.arrays import Bools, Keys
+from fraudscore.model.arrays import Bools, Ints, Keys
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.batch import Cause, Events, Problem
 from fraudscore.stream.kafka.records.building import BatchBuilder
 from fraudscore.stream.kafka.records.columns import Blobs, Records
+from fraudscore.stream.kafka.records.partitioners import java_partitions
 
 # The format, whether the event is live, then its partition, offset, timestamp, key, value and headers.
 FORMAT = 1
@@ -18,8 +19,12 @@ _TOO_LARGE = Problem(Cause.TOO_LARGE, "it would pass the max.message.bytes of th
 
 
 def card_keys(cards: Keys) -> Blobs:
-    """A card's fingerprint, so that the card itself is not written to yet another place as a key."""
     return Blobs(cards.astype(">u8").tobytes(), np.arange(len(cards)) * 8, np.full(len(cards), 8))
+
+
+def homes(cards: Keys, partitions: int) -> Ints:
+    """Each card's partition. Its fingerprint would give the card away, so records are written with no key."""
+    return java_partitions(card_keys(cards), partitions)
 
 
 def forward(records: Records, events: Events, live: Bools, builder: BatchBuilder) -> dict[int, Problem]:
@@ -28,11 +33,11 @@ def forward(records: Records, events: Events, live: Bools, builder: BatchBuilder
     numbers = live, records.partitions, records.offsets, records.timestamps
     columns = [column.tolist() for column in (*numbers, records.keys, records.values, records.headers)]
     values = Blobs.of([msgspec.msgpack.encode((FORMAT, *row)) for row in zip(*columns, strict=True)])
-    keys = card_keys(events.transactions.cards)
-    fits = builder.fits(keys, values)
+    fits = builder.fits(values)
     problems = dict.fromkeys(np.flatnonzero(~fits).tolist(), _TOO_LARGE) | events.problems
     rows = np.delete(np.arange(len(records)), list(problems))
-    builder.add(keys.take(rows), values.take(rows))
+    partitions = homes(events.transactions.cards[rows], builder.partitions)
+    builder.add_to(partitions, Blobs.of([None]).take(np.zeros_like(rows)), values.take(rows))
     return {row: problem for row, problem in problems.items() if live[row]}
 
 

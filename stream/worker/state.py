@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -17,16 +17,17 @@ from fraudscore.stream.kafka.wire.fetcher import Fetcher
 from fraudscore.stream.kafka.wire.offsets import EARLIEST, LATEST, list_offsets
 from fraudscore.stream.kafka.wire.writer import TRANSACTION_TIMEOUT_MS
 
-FORMAT = 1
+FORMAT = 2
 CHECKPOINT_KEY = b"checkpoint"
 # By then Kafka has aborted any transaction that it knows of. A new session ends one that it has forgotten.
 BLOCKED_SECONDS = TRANSACTION_TIMEOUT_MS / 1000 + 15
+SEGMENT_SECONDS = 600
 
 # Only closed segments are compacted, so short ones keep the topic, and recovery, close to the live state.
 TOPIC_CONFIG = {
     "cleanup.policy": "compact",
     "segment.bytes": str(64 << 20),
-    "segment.ms": str(10 * 60_000),
+    "segment.ms": str(SEGMENT_SECONDS * 1000),
     "delete.retention.ms": str(60 * 60_000),
     "min.cleanable.dirty.ratio": "0.3",
     "max.message.bytes": "1048588",
@@ -48,11 +49,23 @@ class PartitionState:
     partition: int
     cards: StoredCardState
     checkpoint: Checkpoint | None
+    # Since when the partition's open segment may have held records that make older ones obsolete.
+    quiet_since: float | None = field(default_factory=time.monotonic)
+
+    @property
+    def due(self) -> bool:
+        """Whether to save although no event has come.
+
+        A broker closes a segment only when it appends, so compacting a quiet partition takes one more record.
+        """
+        waited = self.quiet_since is not None and time.monotonic() - self.quiet_since > SEGMENT_SECONDS + 1
+        return self.checkpoint is not None and (self.cards.migrating or waited)
 
     def save(self, builder: BatchBuilder, checkpoint: Checkpoint) -> None:
-        """Nothing is written unless the checkpoint moves, so an equal checkpoint means equal state."""
-        if checkpoint == self.checkpoint:
+        """The cards change only if the checkpoint moves, so an equal checkpoint means equal state."""
+        if checkpoint == self.checkpoint and not self.due:
             return
+        self.quiet_since = time.monotonic() if checkpoint != self.checkpoint or self.cards.migrating else None
         self.checkpoint = checkpoint
         keys, values = zip(
             *self.cards.changes(), (CHECKPOINT_KEY, msgspec.json.encode(checkpoint)), strict=True

@@ -3,6 +3,7 @@
 Run it once for each new format version. The samples of a released version never change.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,8 @@ from fraudscore.trainer.settings import Settings
 from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 RULES = '[[rule]]\nname = "large"\nverdict = "fraud"\nwhen.{field}.above = {bound}\n'
+CARD_RULE = '[[rule]]\nname = "watched"\nverdict = "fraud"\nwhen.card.in = ["{card}"]\n'
+SECRET = "the secret of the stored samples"
 SCORED = 12
 REMEMBERED = 300
 
@@ -43,7 +46,8 @@ def cases(folder):
     paths = {name: folder / f"{name}.csv" for name in tables}
     for name, table in tables.items():
         table.write_csv(paths[name])
-    (folder / "amount.toml").write_text(RULES.format(field="amount", bound=60))
+    watched = CARD_RULE.format(card=simulated.transactions["card"][-1])
+    (folder / "amount.toml").write_text(RULES.format(field="amount", bound=60) + watched)
     (folder / "a.toml").write_text(RULES.format(field="a", bound=20))
     source = Source(paths["transactions"], locations=paths["locations"], rates=paths["rates"])
     yield source, Settings(k=3, rounds=40, threshold=0.02, block_threshold=0.9, rules=folder / "amount.toml")
@@ -65,7 +69,7 @@ def main(target):
             values = [value for batch in read_messages(Source(source.data), model) for value in batch.values]
             scorer, history = Scorer(model), None
             events = scorer.decode(values[-SCORED:])
-            if model.kind.name == "transaction":
+            if model.kind.keeps_cards:
                 cards, records = StoredCardState(), []
                 for half in np.array_split(np.array(values[-REMEMBERED:-SCORED], object), 2):
                     cards.admit(scorer.decode(half.tolist()))
@@ -80,4 +84,5 @@ def main(target):
 
 
 if __name__ == "__main__":
+    os.environ["FRAUDSCORE_SECRET"] = SECRET
     main(Path(sys.argv[1]))

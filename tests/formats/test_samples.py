@@ -6,14 +6,20 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from fraudscore.model import Scorer
-from fraudscore.model.features.cards.changelog import Restorer
-from fraudscore.model.storage.model_file import FORMAT_VERSION
+from fraudscore.model import Scorer, load, save
+from fraudscore.model.features.cards import record_format
 from fraudscore.model.storage.registry import Registry
+from tests.formats.make_samples import SECRET
+from tests.model.features.cards.test_changelog import restored
 
 HERE = Path(__file__).parent
-VERSIONS = [HERE / f"v{version}" for version in range(1, FORMAT_VERSION + 1)]
+VERSIONS = sorted(HERE.glob("v[0-9]*"))
 ENTRIES = [entry for version in VERSIONS for entry in Registry(version / "registry").entries()]
+
+
+@pytest.fixture(autouse=True)
+def their_secret(monkeypatch):
+    monkeypatch.setenv("FRAUDSCORE_SECRET", SECRET)
 
 
 def parsed(lines, number):
@@ -26,14 +32,20 @@ def test_a_registry_keeps_its_promotions(version):
     assert registry.promoted() == registry.entries() != []
 
 
+@pytest.mark.parametrize("migrated", [False, True])
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry.path.parents[2].name}-{entry.number}")
-def test_a_model_and_its_card_state_give_the_same_verdicts(entry):
+def test_a_model_and_its_card_state_give_the_same_verdicts(entry, migrated, tmp_path):
     version, scorer, history = entry.path.parents[2], Scorer(entry.load()), None
+    if migrated:
+        save(scorer.model, tmp_path / "model")
+        scorer = Scorer(load(tmp_path / "model"))
     events = scorer.decode((version / f"{entry.number}-events.jsonl").read_bytes().splitlines())
     if events.transactions:
-        restorer = Restorer()
-        restorer.feed(msgspec.msgpack.decode((version / "card-state.msgpack").read_bytes()))
-        history = restorer.finish().admit(events)
+        records = msgspec.msgpack.decode((version / "card-state.msgpack").read_bytes())
+        if migrated:
+            records = dict(records + restored(records).changes()).items()
+            assert {value[0] for _, value in records if value} == {record_format.FORMAT}
+        history = restored(records).admit(events)
     # The last bits of an exponential differ between platforms.
     expected = parsed((version / f"{entry.number}-verdicts.jsonl").read_bytes(), pytest.approx)
     verdicts = parsed(scorer.score(events, history).json_lines(), float)

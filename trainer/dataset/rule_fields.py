@@ -5,6 +5,7 @@ import logging
 from msgspec import structs
 
 from fraudscore.files.headers import Header
+from fraudscore.model.decision.card_lists import lists_cards, salted
 from fraudscore.model.decision.rules import Rule, extra_fields
 from fraudscore.model.errors import UsageError
 from fraudscore.model.features.kinds import Kind
@@ -14,16 +15,16 @@ log = logging.getLogger(__name__)
 
 
 def bound_rules(rules: tuple[Rule, ...], kind: Kind, history: History) -> tuple[Rule, ...]:
-    """The rules, with each feature and role under the model's name for it.
+    """The rules, with each feature and role under the model's name for it, and ready to be stored.
 
     A table's columns match loosely and an event's fields exactly, so a rule on `amount` for the column
     `Amount` would otherwise fire in a file and never in a stream.
     """
     features, roles = Header(kind.names), {"amount": kind.columns.amount}
-    if kind.name == "transaction":
+    if kind.keeps_cards:
         # A raw amount in cents, or in any of several currencies, is not the feature.
         plain = () if history.minor_units or history.money.rates else ("amount",)
-        roles = {history.fields.get(role, role): role for role in ("card", "location", "currency", *plain)}
+        roles = {history.fields.get(role, role): role for role in (*kind.rule_fields, *plain)}
     aliases, bound = Header(roles), []
     for rule in rules:
         when = {
@@ -41,4 +42,4 @@ def bound_rules(rules: tuple[Rule, ...], kind: Kind, history: History) -> tuple[
             raise UsageError(f"the rules read {name!r}: pass read_history extras=settings.rule_fields()")
         if all(value is None for value in history.events.extras[name]):
             log.warning("no row of the data has %r: rules on it fire only for events that do", name)
-    return tuple(bound)
+    return tuple(salted(rule) if lists_cards(rule, history.fields) else rule for rule in bound)

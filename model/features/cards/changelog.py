@@ -2,46 +2,34 @@
 
 A record holds the updates since the last one, so an event costs its own bytes and not its card's history.
 When the log has outgrown the state, a rewrite copies every card into new records, a few with each batch.
-The records from before the rewrite are then deleted. docs/transactions.md gives the layout.
+The records from before the rewrite are then deleted.
 """
 
-import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
 
 import numpy as np
 
 from fraudscore.model.arrays import Ints, Keys
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.features.cards.clock import StreamClock
-from fraudscore.model.features.cards.retention import ENTRY, MOST_EVENTS, UPDATE, Records
+from fraudscore.model.features.cards import record_format
+from fraudscore.model.features.cards.record_format import NO_REWRITE, Change, Log
+from fraudscore.model.features.cards.retention import ENTRY, UPDATE, Records
 from fraudscore.model.features.cards.state import CardState, joined
 from fraudscore.model.features.cards.store import runs
+from fraudscore.model.secret import Secret
+from fraudscore.model.stored import require
 
-FORMAT = 1
 KEY_PREFIX = b"cards/"
-# Format, the five fields of Log, the clock's day and count, and the numbers of samples and of updates.
-HEADER = struct.Struct("<I5qiHHI")
 RECORD_BYTES = 500_000
 # Fetching a record takes about as long as restoring this many bytes, so many small ones cause a rewrite too.
 RECORD_WEIGHT = 4096
 LIGHT_LOG = 256 * 1024
 MOST_DELETIONS = 500
 RESTORE_BYTES = 4_000_000
-NO_REWRITE = -1
+MIGRATION_BYTES = 4_000_000
 
 Record = tuple[bytes, bytes | None]
-
-
-@dataclass
-class Log:
-    """Records from `first` on are needed, and those before `deleted` have a tombstone."""
-
-    first: int = 0
-    deleted: int = 0
-    weight: int = 0
-    rewrite_first: int = NO_REWRITE
-    rewrite_weight: int = 0
 
 
 class StoredCardState(CardState):
@@ -49,20 +37,28 @@ class StoredCardState(CardState):
         super().__init__(expire=True)
         self.log = Log()
         self.next_number = 0
+        self.first_sealed = 0  # Records before this one are of format 1.
+        self.secret: Secret | None = None
         self.to_rewrite: Keys = np.empty(0, np.uint64)
         self._updates: list[Records] = []
         self._entries: list[Records] = []
 
+    @property
+    def migrating(self) -> bool:
+        """Whether an unsealed record lacks its tombstone. There are changes until none does."""
+        return self.log.deleted < self.first_sealed
+
     def changes(self) -> list[Record]:
         """What has changed since the last call. All of it must be written, in order, in one transaction."""
-        if not self._updates:
+        if not self._updates and not self.migrating:
             return []
         log = self.log
-        if log.rewrite_first == NO_REWRITE and log.weight > LIGHT_LOG + 3 * self.store.used_bytes // 2:
+        heavy = log.rewrite_first == NO_REWRITE and log.weight > LIGHT_LOG + 3 * self.store.used_bytes // 2
+        if heavy or max(log.first, log.rewrite_first) < self.first_sealed:
             log.rewrite_first, log.rewrite_weight = self.next_number, 0
             self.to_rewrite = self.store.table["card"][self.store.live()]
         if log.rewrite_first != NO_REWRITE:
-            self._rewrite(2 * self._weight())
+            self._rewrite(2 * self._weight() + self.migrating * MIGRATION_BYTES)
             log.rewrite_weight += self._weight()
         log.weight += self._weight()
         if log.rewrite_first != NO_REWRITE and not len(self.to_rewrite):
@@ -92,13 +88,10 @@ class StoredCardState(CardState):
         self._entries.append(self.store.entries(slots))
 
     def _records(self) -> Iterator[Record]:
-        log, clock = self.log, self.clock
-        samples = struct.pack(f"<{len(clock.samples)}i", *clock.samples)
+        self.secret = self.secret or Secret.for_writing()
         for updates, entries in _pieces(joined(self._updates, UPDATE), joined(self._entries, ENTRY)):
-            header = HEADER.pack(
-                FORMAT, *vars(log).values(), clock.day, clock.seen, len(clock.samples), len(updates)
-            )
-            yield _key(self.next_number), b"".join((header, samples, updates.data, entries.data))
+            key, change = _key(self.next_number), Change(self.log, self.clock, updates.data, entries.data)
+            yield key, record_format.encode(key, change, self.secret)
             self.next_number += 1
         self._updates, self._entries = [], []
 
@@ -123,33 +116,27 @@ class Restorer:
     def __init__(self) -> None:
         self._state = StoredCardState()
         self._unbroken_from = 0
-        self._last = b""
         self._numbers: list[int] = []
-        self._updates: list[bytes] = []
-        self._entries: list[bytes] = []
+        self._updates: list[memoryview] = []
+        self._entries: list[memoryview] = []
         self._waiting_bytes = 0
 
     def feed(self, records: Iterable[tuple[bytes | None, bytes | None]]) -> None:
         """Tombstones, and keys that aren't card state's, are passed over."""
         for key, value in records:
             if value is not None and key is not None and key.startswith(KEY_PREFIX):
-                try:
-                    self._take(int(key[len(KEY_PREFIX) :]), value)
-                except struct.error, ValueError:
-                    raise _damaged() from None
-                if self._waiting_bytes > RESTORE_BYTES:
-                    self._apply()
+                with _reporting_damage():
+                    self._take(key, value)
+                    if self._waiting_bytes > RESTORE_BYTES:
+                        self._apply()
 
     def finish(self) -> StoredCardState:
         state = self._state
-        if not self._last:
+        if not state.next_number:
             return state
-        self._apply()
-        _, *log, day, seen, samples, _ = HEADER.unpack_from(self._last)
-        state.log = Log(*log)
-        state.clock = StreamClock(
-            day, seen, list(struct.unpack_from(f"<{samples}i", self._last, HEADER.size))
-        )
+        with _reporting_damage():
+            self._apply()
+            record_format.check_position(state.log, state.clock, state.next_number)
         if self._unbroken_from > state.log.first:
             raise FraudscoreError(
                 f"card state record {self._unbroken_from - 1} is missing: the state topic must have "
@@ -161,22 +148,20 @@ class Restorer:
         state.to_rewrite = table["card"][(table["count"] > 0) & (table["whole"] < state.log.rewrite_first)]
         return state
 
-    def _take(self, number: int, value: bytes) -> None:
-        if (version := int.from_bytes(value[:4], "little")) > FORMAT:
-            raise FraudscoreError(
-                f"card state has format {version}, and this release reads {FORMAT}: upgrade fraudscore"
-            )
-        *_, samples, updates = HEADER.unpack_from(value)
-        start = HEADER.size + 4 * samples
-        middle = start + updates * UPDATE.itemsize
-        if middle > len(value) or (len(value) - middle) % ENTRY.itemsize:
-            raise _damaged()
-        if number != self._state.next_number:
+    def _take(self, key: bytes, value: bytes) -> None:
+        state, number = self._state, int(key[len(KEY_PREFIX) :])
+        require(0 <= number < 2**62, "key")
+        if sealed := record_format.is_sealed(value):
+            state.secret = state.secret or Secret.for_reading(record_format.WHAT)
+        else:
+            state.first_sealed = number + 1
+        change = record_format.decode(key, value, state.secret if sealed else None)
+        if number != state.next_number:
             self._unbroken_from = number
-        self._state.next_number, self._last = number + 1, value
+        state.next_number, state.log, state.clock = number + 1, change.log, change.clock
         self._numbers.append(number)
-        self._updates.append(value[start:middle])
-        self._entries.append(value[middle:])
+        self._updates.append(change.updates)
+        self._entries.append(change.entries)
         self._waiting_bytes += len(value)
 
     def _apply(self) -> None:
@@ -184,15 +169,16 @@ class Restorer:
         entries = np.frombuffer(bytearray().join(self._entries), ENTRY)
         numbers = np.repeat(self._numbers, [len(part) // UPDATE.itemsize for part in self._updates] or 0)
         self._numbers, self._updates, self._entries, self._waiting_bytes = [], [], [], 0
-        keep, add = updates["keep"].astype(np.int64), updates["add"].astype(np.int64)
-        # The compiled loops trust these numbers.
-        if add.sum() != len(entries) or ((keep < 0) | (add < 0) | (keep + add > MOST_EVENTS)).any():
-            raise _damaged()
-        store = self._state.store
+        record_format.check_content(updates, entries)
+        store, add, whole = self._state.store, updates["add"].astype(np.int64), updates["keep"] == 0
         slots = store.slots(updates["card"])
         store.apply(slots, updates, entries, add.cumsum() - add)
-        store.table["whole"][slots[keep == 0]] = numbers[keep == 0]
+        store.table["whole"][slots[whole]] = numbers[whole]
 
 
-def _damaged() -> FraudscoreError:
-    return FraudscoreError("the state topic holds a record that is not valid card state")
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except ValueError:
+        raise FraudscoreError("the state topic holds a record that is not valid card state") from None

@@ -13,7 +13,7 @@ from fraudscore.model.events.batch import fingerprints
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.features import PARTS, WEEK, Valued
 from fraudscore.model.features.cards.key_index import ABSENT, KeyIndex
-from fraudscore.model.features.cards.retention import HOUR, LONGEST_SPAN, MOST_EVENTS, Records
+from fraudscore.model.features.cards.retention import HOUR, LONGEST_SPAN, Records
 
 EARTH_RADIUS_KM = 6371.0088
 # Times are often cut to the minute, and two purchases in one minute shouldn't make a speed infinite.
@@ -21,6 +21,8 @@ SHORTEST_JOURNEY = 60_000
 FARTHEST = float(np.finfo(np.float32).max)
 NOWHERE = -1
 UNSEEN = -2
+# More than a history has entries, so that an age and a place in the history fit in one number.
+PLACES = 1 << 31
 
 Singles = NDArray[np.float32]
 
@@ -127,7 +129,7 @@ def _place_features(
         bought = bought_here = 0
         week_start = stop
         # The age and the place in the history as one number, whose least is the latest event with a position.
-        latest = LONGEST_SPAN * MOST_EVENTS
+        latest = LONGEST_SPAN * PLACES
         for index in range(start, stop):
             age = now - times[index]
             seen = (age >= 0) & (age < LONGEST_SPAN)
@@ -136,7 +138,7 @@ def _place_features(
             bought += purchase
             bought_here += purchase if clusters[index] == here else 0
             age = age if seen & (clusters[index] != NOWHERE) else LONGEST_SPAN
-            latest = min(latest, age * MOST_EVENTS + int(np.int64(stop - index)) - 1)
+            latest = min(latest, age * PLACES + int(np.int64(stop - index)) - 1)
         sums[here + 1] += parts[own]
         for index in range(week_start, stop):
             if 0 <= now - times[index] < WEEK:
@@ -144,7 +146,7 @@ def _place_features(
         for place in range(len(sums)):
             out[row, column + 3 + place] = sums[place] / PARTS
             sums[place] = 0
-        gap, last = latest // MOST_EVENTS, views[view, 1] - 1 - latest % MOST_EVENTS
+        gap, last = latest // PLACES, views[view, 1] - 1 - latest % PLACES
         distance = math.nan
         if gap < LONGEST_SPAN and here != NOWHERE:
             x, y = _position(entries, found, coordinates, own)

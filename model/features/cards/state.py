@@ -4,9 +4,10 @@ import numpy as np
 
 from fraudscore.model.arrays import Ints
 from fraudscore.model.events.batch import Events
-from fraudscore.model.features.cards.clock import NOT_STARTED, Present, StreamClock
-from fraudscore.model.features.cards.history import Arrivals, CardHistory, merge
-from fraudscore.model.features.cards.retention import DAY, ENTRY, UPDATE, Records
+from fraudscore.model.features.cards.clock import NO_HORIZON, StreamClock
+from fraudscore.model.features.cards.history import Arrivals, CardHistory
+from fraudscore.model.features.cards.merging import merge
+from fraudscore.model.features.cards.retention import DAY, ENTRY, MOST_KEPT, UPDATE, Records
 from fraudscore.model.features.cards.store import CardStore
 
 __all__ = ["CardHistory", "CardState", "joined", "whole_history"]
@@ -37,38 +38,38 @@ class CardState:
         parts: list[Records] = []
         waiting, offset = arrivals.good_rows, 0
         times = arrivals.transactions.times[waiting]
-        if len(times) and self.clock.day == NOT_STARTED:
-            self.clock.day = int(times[0]) // DAY
+        if len(times):
+            self.clock.start(int(times[0]))
         while len(waiting):
-            # Stopping wherever the clock moves makes expiry the same for any batching.
-            day = self.clock.day
-            size, present = self.clock.advance(times) if self._expire else (len(times), None)
+            # Stopping wherever the clock moves makes forgetting the same for any batching.
+            day, horizon = self.clock.day, self.clock.horizon
+            size = self.clock.advance(times)
             rows, waiting, times = waiting[:size], waiting[size:], times[size:]
-            merged = merge(self.store, arrivals, rows, views)
+            merged = merge(self.store, arrivals, rows, views, horizon, MOST_KEPT)
             merged.updates["day"] = day
             self._update(merged.slots, merged.updates, merged.entries, merged.firsts)
             if offset:
                 views[rows] += offset
             offset += len(merged.entries)
             parts.append(merged.entries)
-            if present:
-                self._drop_idle(present)
+            if self._expire and self.clock.day != day:
+                self._drop_idle(day)
         return CardHistory(parts[0] if len(parts) == 1 else joined(parts, ENTRY), views)
 
     def _update(self, slots: Ints, updates: Records, source: Records, firsts: Ints) -> None:
         self.store.apply(slots, updates, source, firsts)
 
-    def _drop_idle(self, present: Present) -> None:
+    def _drop_idle(self, last_day: int) -> None:
         """A card goes if it has neither arrived lately nor any event that is dated lately."""
-        table = self.store.table
-        absent = np.flatnonzero((table["count"] > 0) & ~present.holds(table["day"]))
+        table, holds = self.store.table, self.clock.holds
+        live = self.store.live()
+        arrived = table["day"][live]
+        absent = live[(arrived != last_day) & ~holds(arrived)]
         for start in range(0, len(absent), SWEEP_CARDS):
             slots = absent[start : start + SWEEP_CARDS]
             counts = table["count"][slots]
             entries = self.store.entries(slots)
-            idle = slots[
-                ~np.logical_or.reduceat(present.holds(entries["time"] // DAY), counts.cumsum() - counts)
-            ]
+            idle = slots[~np.logical_or.reduceat(holds(entries["time"] // DAY), counts.cumsum() - counts)]
             updates = np.zeros(len(idle), UPDATE)
             updates["card"] = table["card"][idle]
             self._update(idle, updates, entries, np.zeros(len(idle), np.int64))
@@ -80,7 +81,8 @@ def joined(parts: list[Records], dtype: np.dtype[np.void]) -> Records:
 
 
 def whole_history(events: Events) -> CardHistory:
-    """What a new state would give for the events, without the cost of remembering them."""
+    """What a state that forgot nothing would give for the events. It is quick for those in order of time."""
     arrivals = Arrivals.of(events)
     views = np.full((len(arrivals.tags), 3), -1)
-    return CardHistory(merge(CardStore(), arrivals, arrivals.good_rows, views).entries, views)
+    merged = merge(CardStore(), arrivals, arrivals.good_rows, views, NO_HORIZON, len(views) + 1)
+    return CardHistory(merged.entries, views)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from fraudscore.model import ModelError, load, save
 from fraudscore.model.decision.model import Provenance
 from fraudscore.model.decision.policy import Policy
+from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.stored import digest
 from tests.model.examples import summary_model
 
@@ -60,8 +61,8 @@ def test_a_cut_or_changed_file_never_loads_as_another_model(saved, data):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved, tmp_path):
-    joblib.dump(joblib.load(saved) | {"format_version": 2}, tmp_path / "model")
-    with pytest.raises(ModelError, match=r"newer format version 2.*upgrade"):
+    joblib.dump(joblib.load(saved) | {"format_version": 3}, tmp_path / "model")
+    with pytest.raises(ModelError, match=r"newer format version 3.*upgrade"):
         load(tmp_path / "model")
 
 
@@ -100,7 +101,7 @@ def test_a_failed_save_leaves_the_old_file_alone(tmp_path, monkeypatch):
 
     save(summary_model(), tmp_path / "model")
     monkeypatch.setattr(joblib, "dump", fail)
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(FraudscoreError, match="disk full"):
         save(summary_model(policy=Policy(0.9)), tmp_path / "model")
     assert load(tmp_path / "model").hash == summary_model().hash
     assert os.listdir(tmp_path) == ["model"]

@@ -63,7 +63,7 @@ def test_a_damaged_or_swapped_file_is_not_promoted(tmp_path):
     [
         ("{", "damaged"),
         ('{"format_version": 1, "promoted": ["../../elsewhere.joblib"]}', "damaged"),
-        ('{"format_version": 2, "promoted": {}}', "newer format"),
+        ('{"format_version": 3, "promoted": {}}', "newer format"),
     ],
 )
 def test_a_bad_pointer_is_named(tmp_path, pointer, message):

@@ -80,13 +80,14 @@ def random_stream(seed, count, cards, days, latest=7 * DAY):
 
 
 def plain_features(rows):
-    """Forgets nothing but what the cap pushes out, so it also shows that eviction changes no feature."""
+    """Forgets nothing, so it also shows that eviction changes no feature."""
     cards, matrix = {}, []
     for event in rows:
         if event["bad"]:
             continue
         everything = cards.setdefault(event["card"], [])
-        past = everything[-256:]
+        near = [at for at, old in enumerate(everything) if -DAY <= event["time"] - old["time"] < 30 * DAY]
+        past = everything[near[-256] if len(near) >= 256 else 0 :]
         same = [
             str(old["id"]) == str(event["id"]) and abs(old["time"] - event["time"]) <= 7 * DAY for old in past
         ]

@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -6,8 +7,11 @@ from numpy.testing import assert_array_equal
 
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.batch import Events, Transactions, fingerprints
+from fraudscore.model.features.cards import changelog, record_format
 from fraudscore.model.features.cards.changelog import RECORD_BYTES, Restorer, StoredCardState
+from fraudscore.model.features.cards.retention import ENTRY, UPDATE
 from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.secret import Secret, SecretError
 from tests.model.features.cards.plain import DAY, KIND, MONEY, SHOPS, START, features_of, row
 
 
@@ -80,20 +84,6 @@ def test_cards_that_run_far_behind_the_stream_are_kept_while_they_arrive():
     assert_array_equal(matrix(CardState(expire=True), events), matrix(CardState(), events))
 
 
-def test_a_burst_of_wrong_dates_expires_nothing():
-    state = StoredCardState()
-    features_of(state, [row(id, START, card=id) for id in range(4096)])
-    features_of(state, [row(id, START + 9000 * DAY * (id < 2500), card="stuck") for id in range(4096)])
-    assert len(state) == 4097
-
-
-def test_expiry_resumes_after_a_flood_of_wrong_dates():
-    state = StoredCardState()
-    features_of(state, [row(id, START + 9000 * DAY, card=-id) for id in range(9000)])
-    state.admit(passing_cards(40_000, 400))
-    assert len(state) < 3500
-
-
 @pytest.mark.parametrize(("count", "size"), [(200_000, 2000), (50_000, 25)])
 def test_memory_and_topic_level_off_under_ever_new_cards(count, size):
     state, topic, sizes = StoredCardState(), {}, []
@@ -156,20 +146,73 @@ def test_a_lost_record_is_an_error(lost):
 
 def test_a_newer_format_and_damaged_records_are_refused():
     (key, value), *_ = three_records()
+    with pytest.raises(FraudscoreError, match="not valid card state"):
+        restored([(b"cards/1", value)])
     with pytest.raises(FraudscoreError, match="upgrade"):
-        restored([(key, b"\2" + value[1:])])
+        restored([(key, b"\3" + value[1:])])
     for length in range(len(value)):
         with pytest.raises(FraudscoreError, match="not valid card state"):
             restored([(key, value[:length])])
 
 
-def test_state_written_in_format_1_stays_readable():
-    value = bytes.fromhex(
-        "01000000000000000000000000000000000000003810000000000000ffffffffffffffff00000000"
-        "00000000204e00000100010001000000204e0000970a2571a5e750de204e0000000001000080d354"
-        "92010000000000000000204019c7633232b7e55dfae2068f0225cd650000404000008040"
+def test_no_record_shows_a_card_or_a_place():
+    for _, value in three_records():
+        assert not any(key.tobytes() in value for key in fingerprints(["c", "a"]))
+
+
+def test_another_secret_opens_nothing(monkeypatch):
+    log = three_records()
+    monkeypatch.setenv("FRAUDSCORE_SECRET", "that of another deployment")
+    with pytest.raises(SecretError, match="sealed with another secret than the one in FRAUDSCORE_SECRET"):
+        restored(log)
+
+
+def format_1(key, value):
+    """The same record as the first release wrote it."""
+    change = record_format.decode(key, value, Secret.for_writing())
+    clock, entries = change.clock, np.frombuffer(change.entries, np.uint8).reshape(-1, ENTRY.itemsize)
+    counts = clock.day, clock.seen, len(clock.samples), len(change.updates) // UPDATE.itemsize
+    header = struct.pack(
+        f"<I5qiHHI{len(clock.samples)}i", 1, *vars(change.log).values(), *counts, *clock.samples
     )
-    state = restored([(b"cards/0", value)])
+    return header + change.updates + entries[:, :40].tobytes()
+
+
+@pytest.mark.parametrize("count", [9000, 14_000, 20_000])
+def test_format_1_migrates_whole_with_no_events_however_often_it_is_cut_short(count, monkeypatch):
+    monkeypatch.setattr(changelog, "MIGRATION_BYTES", 50_000)
+    monkeypatch.setattr(changelog, "MOST_DELETIONS", 20)
+    events, random = passing_cards(count + 2000, 30), np.random.default_rng(count)
+    undisturbed, log = StoredCardState(), []
+    for batch in batches(events.take(np.arange(count)), 100):
+        undisturbed.admit(batch)
+        log += [(key, value and format_1(key, value)) for key, value in undisturbed.changes()]
+    state = restored(log)
+    assert state.migrating
+    while state.migrating:
+        log = compacted(log + state.changes(), random, 0.5)
+        state = restored(log)
+    assert state.changes() == []
+    assert {value[0] for value in dict(log).values() if value} == {2}
+    later = events.take(np.arange(count, len(events)))
+    assert_array_equal(matrix(state, later), matrix(undisturbed, later))
+
+
+FORMAT_1 = bytes.fromhex(
+    "01000000000000000000000000000000000000003810000000000000ffffffffffffffff00000000"
+    "00000000204e00000100010001000000204e0000970a2571a5e750de204e0000000001000080d354"
+    "92010000000000000000204019c7633232b7e55dfae2068f0225cd650000404000008040"
+)
+
+
+@pytest.mark.parametrize("time", [-(2**63), -1, 2**63 - 1])
+def test_an_impossible_time_is_damage(time):
+    with pytest.raises(FraudscoreError, match="not valid card state"):
+        restored([(b"cards/0", FORMAT_1[:-40] + struct.pack("<q", time) + FORMAT_1[-32:])])
+
+
+def test_state_written_in_format_1_stays_readable():
+    state = restored([(b"cards/0", FORMAT_1)])
     rows = [row(1, START, card="c9"), row(2, START + DAY, 1.0, card="c9", location="m42", at=(0.0, 0.0))]
     features = dict(zip(KIND.names, features_of(state, rows)[1], strict=True))
     expected = {

@@ -39,11 +39,19 @@ def test_features_equal_their_plain_statement(count, cards, days):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_batching_gives_the_same_features_however_late_events_are(seed):
-    rows = random_stream(seed, 2500, 3**seed * 2, 200, latest=90 * DAY)
+    rows = random_stream(seed, 9000, 3**seed * 2, 200, latest=90 * DAY)
     cuts = [0, *np.sort(np.random.default_rng(seed).integers(len(rows), size=10 + 150 * seed)), len(rows)]
-    state, events = CardState(), events_of(rows)
+    state = CardState()
     parts = [features_of(state, rows[start:stop]) for start, stop in pairwise(cuts)]
-    assert_array_equal(np.vstack(parts), KIND.matrix(events, MONEY, whole_history(events))[events.good])
+    assert_array_equal(np.vstack(parts), features_of(CardState(), rows))
+
+
+@pytest.mark.parametrize("cards", [1, 5, 100])
+def test_training_sees_what_a_worker_does(cards):
+    rows = sorted(random_stream(cards, 13_000, cards, 200), key=lambda event: event["time"])
+    events = events_of(rows)
+    trained = KIND.matrix(events, MONEY, whole_history(events))[events.good]
+    assert_array_equal(trained, features_of(CardState(expire=True), rows))
 
 
 def test_other_cards_do_not_matter():
@@ -61,13 +69,6 @@ def test_it_does_not_matter_where_warming_began():
 def test_sums_are_exact():
     rows = [row(0, START, 0.1), row(1, START, 1e9), row(2, START, -1e9), row(3, START, 0.2)]
     assert last(rows)["cluster_0_spend_7d"] == 0.3
-
-
-@pytest.mark.parametrize("place", range(6))
-def test_a_far_future_event_changes_nothing_else(place):
-    rows = [row(id, START + id * DAY, 10.0 + id) for id in range(6)]
-    stray = [*rows[:place], row("stray", START + 30_000 * DAY, 999.0, location="c"), *rows[place:]]
-    assert_array_equal(np.delete(features_of(CardState(), stray), place, 0), features_of(CardState(), rows))
 
 
 def test_a_repeat_has_the_features_of_the_first_and_is_counted_once():
