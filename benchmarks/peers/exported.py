@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 
@@ -60,7 +60,7 @@ class Exported(msgspec.Struct):
     locations: list[Location]
 
     @staticmethod
-    def read(path: str) -> Exported:
+    def read(path: str) -> Self:
         return msgspec.json.decode(Path(path).read_bytes(), type=Exported)
 
     def contributions(self, features: Sequence[float]) -> list[float]:
