@@ -15,8 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from fraudscore.cli.views.verdicts import reason_text
-from fraudscore.files.sending import read_messages
-from fraudscore.files.source import Source
+from fraudscore.files import Source, read_messages
 from fraudscore.model import progress
 from fraudscore.model.decision.verdicts import Verdict
 from fraudscore.model.errors import FraudscoreError

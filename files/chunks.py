@@ -1,9 +1,9 @@
 """The pieces in which files are read, each knowing where its rows came from."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import IO
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,20 +14,23 @@ from fraudscore.model.errors import FraudscoreError
 
 log = logging.getLogger(__name__)
 
-BLOCK_BYTES = 8 << 20
-CHUNK_CELLS = 500_000
-MAX_LINE_BYTES = 64 << 20
 SHOWN_BAD_ROWS = 20
-
-_TOTALS = ("total", "totals", "grand total", "sum")
-
-FloatColumns = Callable[[list[str], "Origin"], Iterable[str]]
-"""Picks from a header the columns to try as numbers while parsing, which is faster than text."""
 
 
 @dataclass
+class Habits:
+    """What a file's rows have shown so far about how it is written, by column."""
+
+    decimal_comma: dict[str | None, bool] = field(default_factory=dict)
+    """Under None is the habit of the file as a whole."""
+    day_first: dict[str, bool] = field(default_factory=dict)
+    currency_sign: dict[str, str] = field(default_factory=dict)
+    whole_ids: bool | None = None
+
+
+@dataclass(frozen=True)
 class Origin:
-    """One file, and what its rows have shown so far about how it is written."""
+    """One file, and what its format says about its cells."""
 
     name: str
     spelling: Spelling
@@ -41,20 +44,13 @@ class Origin:
     """True for JSON, where a field that no row of a chunk has is no column of it."""
     coordinates: Floats | None = None
     """The locations at the head of a Princeton file."""
-    decimal_comma: dict[str, bool] = field(default_factory=dict)
-    day_first: dict[str, bool] = field(default_factory=dict)
-    currency_sign: dict[str, str] = field(default_factory=dict)
-    flat_schema: dict[str, pl.DataType] = field(default_factory=dict)
-    whole_ids: bool | None = None
-    json_shape: str | None = None
-    dated: bool | None = None
-    """Whether the time column of rows that aren't transactions holds real dates."""
+    habits: Habits = field(default_factory=Habits)
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Chunk:
     """Consecutive rows of a table. `problems` gathers the first fault found in each row."""
 
@@ -62,9 +58,32 @@ class Chunk:
     frame: pl.DataFrame
     lines: Ints
     problems: dict[int, str] = field(default_factory=dict)
+    documents: Sequence[bytes | None] = ()
+    """The rows as they are written, where they are JSON."""
+    literal: bool = False
+    """Whether numbers and times are read as a worker reads them, without a table's further spellings."""
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @cached_property
+    def columns(self) -> dict[str, pl.Series]:
+        """Polars takes time for every column of a frame to list them, or to find one."""
+        return {column.name: column for column in self.frame.get_columns()}
+
+    def __getitem__(self, name: str) -> pl.Series:
+        """A column that isn't there is empty."""
+        if name in self.columns:
+            return self.columns[name]
+        return pl.repeat(None, len(self), dtype=pl.Null, eager=True).alias(name)
+
+    def only(self, columns: Sequence[pl.Series] = ()) -> Chunk:
+        """The same rows and problems, holding these columns and nothing else."""
+        return replace(self, frame=pl.DataFrame(columns or None, height=len(self)), documents=())
+
+    def on_trial(self) -> Chunk:
+        """A copy whose problems don't count."""
+        return replace(self, problems={})
 
     def place(self, row: int) -> str:
         return self.origin.place(self.lines[row])
@@ -87,57 +106,16 @@ class Chunk:
             row = min(self.problems)
             raise FraudscoreError(f"{self.place(row)}: {self.problems[row]}")
 
-    def reject_total(self) -> None:
-        if len(self) and str(self.frame[-1, 0]).strip(" :").casefold() in _TOTALS:
-            self.problems[len(self) - 1] = "the row is a total"
-
-    def without_empty_rows(self) -> Chunk:
-        if any(column.null_count() == 0 for column in self.frame):
-            return self
-        kept = (
-            self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
-        )
-        kept[list(self.problems)] = True
-        position = np.cumsum(kept) - 1
-        problems = {int(position[row]): fault for row, fault in self.problems.items()}
-        return Chunk(self.origin, self.frame.filter(kept), self.lines[kept], problems)
-
-
-@dataclass(frozen=True)
-class Documents:
-    """Consecutive JSON documents, not yet decoded."""
-
-    origin: Origin
-    values: Sequence[bytes | None]
-    lines: Ints
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def place(self, row: int) -> str:
-        return self.origin.place(self.lines[row])
-
-
-def blocks(file: IO[bytes], origin: Origin, read: Callable[[int], bytes] | None = None) -> Iterator[bytes]:
-    """The rest of a text file, in blocks of whole lines that each end with a newline."""
-    while block := (read or file.read)(BLOCK_BYTES):
-        if not block.endswith(b"\n"):
-            rest = file.readline(MAX_LINE_BYTES)
-            if len(rest) == MAX_LINE_BYTES:
-                raise FraudscoreError(f"{origin.name} has a line of more than {MAX_LINE_BYTES >> 20} MB")
-            block += rest if rest.endswith(b"\n") else rest + b"\n"
-        yield block
-
 
 class BadRows:
     """Counts the rows that couldn't be used, and logs up to `shown` of them."""
 
-    def __init__(self, shown: int | None = None) -> None:
+    def __init__(self, shown: int | None = SHOWN_BAD_ROWS) -> None:
         self.count = 0
         self._shown = shown
 
-    def add(self, part: Chunk | Documents, problems: dict[int, str]) -> None:
+    def add(self, chunk: Chunk, problems: dict[int, str]) -> None:
         room = None if self._shown is None else max(self._shown - self.count, 0)
         if rows := sorted(problems)[:room]:
-            log.warning("%s", "\n".join(f"{part.place(row)}: {problems[row]}" for row in rows))
+            log.warning("%s", "\n".join(f"{chunk.place(row)}: {problems[row]}" for row in rows))
         self.count += len(problems)

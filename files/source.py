@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fraudscore.model.wording import printable
 lazy from fraudscore.model.decision.model import Model
 
 
@@ -17,6 +18,12 @@ class Messages:
 
 Input = Path | Messages
 """A file, a folder of files, `Path("-")` for standard input, or messages."""
+
+
+def name_of(data: Input) -> str:
+    if isinstance(data, Messages):
+        return data.name
+    return "standard input" if str(data) == "-" else printable(data)
 
 
 @dataclass(frozen=True)

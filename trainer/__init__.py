@@ -3,7 +3,7 @@
 These names are the Python API. They load on first use, so only those who fit wait for scikit-learn.
 """
 
-lazy from fraudscore.files.source import Source
+lazy from fraudscore.files import Source
 lazy from fraudscore.trainer.dataset.history import read_history
 lazy from fraudscore.trainer.fitting.boosting.estimator import BoostedStumps
 lazy from fraudscore.trainer.fitting.training import train

@@ -16,7 +16,7 @@ from fraudscore.cli.options.topics import TopicOptions
 from fraudscore.model.errors import UsageError
 lazy from fraudscore.cli.views.model import as_json, as_lines
 lazy from fraudscore.cli.views.tables import as_table
-lazy from fraudscore.files.batches import read_events
+lazy from fraudscore.files import read_events
 lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.events.batch import Events
 lazy from fraudscore.model.storage.registry import open_model
@@ -53,14 +53,14 @@ def command(
         if history:
             every = topics.with_topics(replace(source, warm=history[:-1], data=history[-1]))
             for warm in (True, False):
-                yield from (batch.events for batch in read_events(every, scorer, warm))
+                yield from read_events(every, scorer, warm=warm)
 
     text = _event_text(event)
     if text is None and not history:
         raise UsageError("EVENT is neither JSON nor a file; to find it by its id, pass --history")
     if text is None and Path("-") in (history or ()):
         raise UsageError("finding an event by its id reads the history twice, so it can't be standard input")
-    if scorer.model.kind.name == "transaction" and not history:
+    if scorer.model.kind.keeps_cards and not history:
         log.warning("without --history, the card is taken to be new")
     facts = explain(scorer, find_event(event, past) if text is None else decode_event(scorer, text), past)
     print(as_json(facts) if json else _as_text(facts))

@@ -8,7 +8,7 @@ import typer
 from fraudscore.cli.options.data import Data, FileOptions
 from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.kafka import KafkaOptions
-lazy from fraudscore.files.sending import read_messages
+lazy from fraudscore.files import read_messages
 lazy from fraudscore.model.storage.registry import open_model
 lazy from fraudscore.stream.kafka.sending import Keyed, send
 
@@ -22,18 +22,26 @@ def command(
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Read the data as this model or registry would.")
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also send a column that scoring doesn't need. Repeatable."),
+    ] = None,
+    all_columns: Annotated[
+        bool, typer.Option("--all-columns", help="Send every column, personal details and the label too.")
+    ] = False,
     partitions: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="For a new topic. By default, as the broker chooses."),
     ] = None,
     kafka: KafkaOptions,
 ) -> None:
-    """Write a data file to a topic as JSON events, keyed by card, else by id."""
+    """Write a data file to a topic as JSON events, with only what scoring needs."""
     connection, bad_rows = kafka.connection(), 0
 
     def events() -> Iterator[Keyed]:
         nonlocal bad_rows
-        for batch in read_messages(files.source(data), open_model(model) if model else None):
+        reader = open_model(model) if model else None
+        for batch in read_messages(files.source(data), reader, column or (), all_columns):
             bad_rows += batch.bad
             yield batch.keys, batch.values
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from fraudscore.model.errors import UsageError
-lazy from fraudscore.files.source import Input, Source, Spelling
+lazy from fraudscore.files import Input, Source, Spelling
 
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A file, a folder of files, or - for standard input.")

@@ -8,7 +8,7 @@ import typer
 
 from fraudscore.cli.options.kafka import KafkaOptions, Since, Until
 from fraudscore.model.errors import UsageError
-lazy from fraudscore.files.source import Input, Messages, Source
+lazy from fraudscore.files import Input, Messages, Source
 lazy from fraudscore.stream.kafka.ranges import Bounds, read_values
 
 PREFIX = "topic:"

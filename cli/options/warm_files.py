@@ -12,9 +12,7 @@ from fraudscore.model.events.batch import as_list
 from fraudscore.model.features.decoding import ROLES
 from fraudscore.stream.kafka.records.columns import Blobs
 from fraudscore.stream.scoring.file_history import FileHistory
-lazy from fraudscore.files.batches import read_events
-lazy from fraudscore.files.chunks import SHOWN_BAD_ROWS, BadRows
-lazy from fraudscore.files.joining import join_events
+lazy from fraudscore.files import BadRows, join_events, read_events
 
 
 def history_reader(
@@ -32,11 +30,10 @@ def history_reader(
     def read() -> FileHistory:
         # These bring in Polars, which a worker whose state is already in Kafka never needs.
 
-        bad, batches, keys = BadRows(SHOWN_BAD_ROWS), [], []
-        for batch in read_events(source, scorer, warm=True):
-            batch.report(bad)
+        bad, batches, keys = BadRows(), [], []
+        for batch in read_events(source, scorer, bad, warm=True):
             progressed()
-            events = batch.events.take(batch.events.good.nonzero()[0])
+            events = batch.take(batch.good.nonzero()[0])
             keys.append(Blobs.of([str(card).encode() for card in as_list(events.extras["card"])]))
             batches.append(replace(events, extras={}))
         if not any(map(len, batches)):

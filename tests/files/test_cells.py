@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudscore.files.cells import read_keys, read_labels
+from fraudscore.files.cells.numbers import read_numbers
+from fraudscore.files.cells.text import read_keys, read_labels
+from fraudscore.files.cells.times import read_times
 from fraudscore.files.chunks import Chunk, Origin
-from fraudscore.files.numbers import read_numbers
 from fraudscore.files.source import Spelling
-from fraudscore.files.times import read_times
 from fraudscore.model.errors import FraudscoreError
 
 

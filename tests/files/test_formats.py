@@ -9,9 +9,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudscore.files import chunks
-from fraudscore.files.source import Spelling
-from fraudscore.files.tables import read_chunks, read_table
+from fraudscore.files import Spelling, read_chunks, read_table
+from fraudscore.files.formats import opening
 from fraudscore.model.errors import FraudscoreError
 
 CLEAN = "id,amount,city\n007,1234.5,Zürich\n12345678901234567890,-2.25,\n"
@@ -97,7 +96,7 @@ def test_rows_and_lines_agree_with_the_csv_module_at_any_block_size(tmp_path_fac
         expected.append((line, tuple(row)))
         line = reader.line_num + 1
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "BLOCK_BYTES", 61 * 6 + extra_bytes)
+        patch.setattr(opening, "BLOCK_BYTES", 61 * 6 + extra_bytes)
         path = tmp_path_factory.getbasetemp() / "blocks.csv"
         path.write_text(text.getvalue())
         rows, lines, problems = rows_lines_and_problems(path)

@@ -1,11 +1,13 @@
 import json
 import logging
+import os
+from threading import Thread
 
 import numpy as np
 import polars as pl
 import pytest
 
-from fraudscore.files import chunks
+from fraudscore.files.formats import opening
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.trainer.dataset.history import Source, read_history
 
@@ -53,7 +55,7 @@ def test_ids_row_numbers_and_copies_of_the_label_are_left_out_aloud(tmp_path, ca
 
 
 def test_a_columns_type_is_judged_on_all_its_rows(saved, monkeypatch):
-    monkeypatch.setattr(chunks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 2000)
     rows = [f'{row % 7},{row % 3},,"{row % 2}"' for row in range(900)]
     rows += [f'1e+05,{"AB"[row % 2]},0.5,"{row % 3 % 2}"' for row in range(300)]
     history = read_history(Source(saved("\n".join(['"n","code","late","Class"', *rows]))))
@@ -173,3 +175,49 @@ def test_transactions_without_a_header_are_named_as_such_and_not_quoted(tmp_path
     with pytest.raises(FraudscoreError, match="line 1 holds values, not a header") as error:
         read_history(Source(tmp_path / "bare.csv"))
     assert "tok_a" not in str(error.value)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_spellings_are_judged_on_the_whole_file(saved, tmp_path, monkeypatch, piped):
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 1000)
+    top = "card;time;location;amount\n" + "c;01/02/2026;m;1.234\n" * 200
+
+    def read(text):
+        path = saved(text)
+        if piped:
+            os.mkfifo(path := tmp_path / f"pipe{len(text)}")
+            Thread(target=path.write_text, args=[text], daemon=True).start()
+        return read_history(Source(path)).events.transactions
+
+    found = read(top + "c;01/02/2026;m;0,5\n" * 100 + "c;13/02/2026;m;7\n")
+    assert (len(found.times), found.amounts[0], found.times[0]) == (301, 1234, 1769904000000)
+    with pytest.raises(FraudscoreError, match=r"line 2: .* --dates"):
+        read(top)
+
+
+def test_seconds_from_an_unstated_start_are_not_mixed_with_dates(saved):
+    rows = "".join(f"c,{20260301 + 500 * row},m,5\n" for row in range(30))
+    with pytest.raises(FraudscoreError, match="start of its own"):
+        read_history(Source(saved("card,time,location,amount\n" + rows)))
+
+
+def test_a_long_name_is_whole_in_a_message(saved):
+    name = "the_amount_that_was_asked_for_before_any_partial_approval"
+    with pytest.raises(FraudscoreError, match=name):
+        read_history(Source(saved(PAYMENTS.replace("amount", name))))
+
+
+def test_rates_give_the_exponent_where_it_would_be_a_guess(saved):
+    data = saved("card,time,location,amount,currency\nc,1,m,1250,EUR\nc,2,m,1200,ISK\n")
+
+    def read(rates):
+        return read_history(Source(data, rates=saved(rates, "rates.csv"), minor_units=True))
+
+    assert list(read("currency,rate,exponent\nEUR,1,\nISK,0.007,2\n").events.transactions.amounts) == [
+        12.5,
+        12,
+    ]
+    with pytest.raises(FraudscoreError, match=r"ISK .* `exponent`"):
+        read("currency,rate\nEUR,1\nISK,0.007\n")
+    with pytest.raises(FraudscoreError, match="line 3: column 'exponent'"):
+        read("currency,rate,exponent\nEUR,1,2\nISK,0.007,1.5\n")

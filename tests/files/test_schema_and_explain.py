@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 from jsonschema import Draft202012Validator
 
-from fraudscore.files.batches import read_events
-from fraudscore.files.sending import read_messages
+from fraudscore.files import read_events, read_messages
 from fraudscore.model.decision.schema import event_schema, verdict_schema
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.wording import cell
@@ -60,7 +59,7 @@ def test_an_event_that_fits_the_schema_is_scored(samples, kind):
 def test_the_schema_command_takes_the_streams_own_names(samples, fraudscore):
     done = fraudscore("schema", samples["transaction"][2], "--field", "card=payment.token")
     schema = validator(json.loads(done.stdout)["event"])
-    event = {"TX_ID": 1, "time": 1772366400, "merchant": "gym", "amt": "12.50"}
+    event = {"TX_ID": 1, "time": 1772366400, "merchant": "gym", "amt": "12.50", "channel": "web", "mcc": 1}
     assert schema.is_valid(event | {"payment": {"token": "c9"}})
     assert not schema.is_valid(event | {"payment": {}})
 
@@ -71,7 +70,7 @@ def test_an_explanation_is_the_verdict_and_adds_up(samples, verdicts, kind):
     scorer, scored, values = Scorer(model), verdicts(model, source.data), events_of(source, model).values
 
     def past():
-        return (batch.events for batch in read_events(Source(source.data), scorer))
+        return read_events(Source(source.data), scorer)
 
     for row in (0, 200, 399):
         facts = explain(scorer, find_event(scored[row]["id"], past), past)

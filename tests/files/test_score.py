@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from fraudscore.files import chunks
-from fraudscore.files.sending import read_messages
+from fraudscore.files import read_messages
+from fraudscore.files.formats import opening
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.features.cards.state import CardState
@@ -21,8 +21,8 @@ def cells(source):
     return pl.read_csv(source.data, infer_schema=False)
 
 
-def sent(path, model=None):
-    batches = list(read_messages(Source(path), model))
+def sent(path, model=None, **options):
+    batches = list(read_messages(Source(path), model, **options))
     return [key for batch in batches for key in batch.keys], [
         value for batch in batches for value in batch.values
     ]
@@ -33,7 +33,9 @@ def sent(path, model=None):
 def test_a_row_gets_the_verdict_of_the_event_that_send_makes_of_it(samples, verdicts, kind, with_model):
     source, model, _ = samples[kind]
     copy = ["id"] if kind == "summary" else ["channel", "mcc", "Amount" if kind == "features" else "amount"]
-    keys, values = sent(source.data, model if with_model else None)
+    keys, values = sent(
+        source.data, model if with_model else None, columns=["mcc", "age"] * (kind == "transaction")
+    )
     scorer, cards, published = Scorer(model, copy=copy), CardState(), []
     for value in values:
         events = scorer.decode([value])
@@ -61,7 +63,7 @@ def test_format_column_order_and_block_size_change_no_verdict(samples, verdicts,
     table.write_excel(tmp_path / "a.xlsx")
     table.write_ndjson(tmp_path / "rows.jsonl")
     (tmp_path / "events.jsonl").write_bytes(b"\n".join(sent(source.data, model)[1]))
-    monkeypatch.setattr(chunks, "BLOCK_BYTES", 9000)
+    monkeypatch.setattr(opening, "BLOCK_BYTES", 9000)
     for path in tmp_path.iterdir():
         assert verdicts(model, path) == expected, path.name
 
@@ -69,7 +71,7 @@ def test_format_column_order_and_block_size_change_no_verdict(samples, verdicts,
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_topic_of_sent_events_gives_the_history_of_the_file(samples, kind):
     source, model, _ = samples[kind]
-    values = sent(source.data, model)[1]
+    values = sent(source.data, model, columns=["label"])[1]
     for reader in (None, model):
         topic = Messages("payments", iter([values[:7], [None, b"{broken"], values[7:]]))
         history, filed = read_history(replace(source, data=topic), reader), read_history(source, reader)
@@ -163,7 +165,7 @@ def test_parquet_of_any_column_types(samples, verdicts, tmp_path):
     ).write_parquet(tmp_path / "a.parquet")
     assert verdicts(model, tmp_path / "a.parquet") == verdicts(model, source.data)
     carried = {"other.blob": "78", "other.tags": ["a"], "other.wait": 60, "other.nothing": None}
-    assert carried.items() <= json.loads(sent(tmp_path / "a.parquet")[1][0]).items()
+    assert carried.items() <= json.loads(sent(tmp_path / "a.parquet", everything=True)[1][0]).items()
 
 
 def test_json_without_ids_is_numbered_and_one_event_without_an_id_is_bad(samples, verdicts, saved):
@@ -190,6 +192,14 @@ def test_events_made_a_few_rows_at_a_time_are_the_same(tmp_path, monkeypatch):
     rows = [f"t{row},c1,2026-03-01T12:00:00Z,m1,{'x' if row == 4 else row}\n" for row in range(10)]
     (path := tmp_path / "rows.csv").write_text("id,card,time,location,amount\n" + "".join(rows))
     whole = sent(path)
-    monkeypatch.setattr("fraudscore.files.sending.ROWS_AT_ONCE", 4)
+    monkeypatch.setattr("fraudscore.files.events.sending.ROWS_AT_ONCE", 4)
     assert sent(path) == whole
     assert [(len(batch.keys), batch.bad) for batch in read_messages(Source(path))] == [(4, 1), (4, 0), (1, 0)]
+
+
+def test_a_file_in_cents_is_refused_before_any_verdict(samples, verdicts, tmp_path):
+    source, model, _ = samples["transaction"]
+    cells(source).with_columns(pl.col("amt").cast(pl.Float64) * 100).write_csv(path := tmp_path / "cents.csv")
+    for read in (lambda: verdicts(model, path), lambda: read_history(Source(path), model)):
+        with pytest.raises(FraudscoreError, match=r"cents\.csv: its amounts .* --minor-units"):
+            read()

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fraudscore.files.sending import read_messages
+from fraudscore.files import read_messages
 from fraudscore.model import Scorer
 from fraudscore.model.features.cards.changelog import StoredCardState
 from fraudscore.model.storage.registry import Registry

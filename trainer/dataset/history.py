@@ -1,5 +1,6 @@
 """Labelled events from the past, in memory, for training and for judging a model."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,11 +9,7 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_128
 
-from fraudscore.files.cells import UNKNOWN
-from fraudscore.files.gathering import Gatherer, Shape
-from fraudscore.files.inference import announce, completed, infer_shape
-from fraudscore.files.joining import ids_as_series
-from fraudscore.files.source import Messages, Source
+from fraudscore.files import UNKNOWN, Finding, Messages, Source, ids_as_series, read_labelled
 from fraudscore.model.arrays import Bools, Ints
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
@@ -22,6 +19,8 @@ from fraudscore.model.events.money import Money
 from fraudscore.model.features.kinds import Columns
 from fraudscore.trainer.dataset.labels import Marks, Replaced, label_rows
 lazy from fraudscore.model.decision.model import Model
+
+log = logging.getLogger(__name__)
 
 __all__ = ["History", "Messages", "Source", "read_history"]
 
@@ -52,6 +51,8 @@ class History:
     label_delay_days: float = 7.0
     bad_rows: int = 0
     """How many rows of the files couldn't be read. They have been reported."""
+    findings: tuple[Finding, ...] = ()
+    """What reading the data showed. They have been logged."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -97,18 +98,18 @@ def read_history(source: Source, model: Model | None = None, extras: Sequence[st
     scorer = None
     if model is not None:
         scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=extras)
-    gatherer = Gatherer(source, scorer, extras)
-    gatherer.read()
-    shape = Shape.of(scorer) if scorer else infer_shape(gatherer)
-    events, marks, bad_rows = gatherer.finish(shape)
+    data = read_labelled(source, scorer, extras)
+    events, marks, inputs = data.rows.events, data.rows.marks, data.inputs
+    for finding in data.rows.findings:
+        log.log(logging.WARNING if finding.warning else logging.INFO, "%s", finding.text)
 
     times = events.transactions.times if events.transactions else None
     if "time" in marks.columns and not marks["time"].has_nulls():
         times = marks["time"].to_numpy(writable=True)
-    found = label_rows(ids_as_series(events.ids), times, source, marks, gatherer.roles)
+    found = label_rows(ids_as_series(events.ids), times, source, marks, data.roles)
     warm = marks["warm"].to_numpy()
     history = History(
-        kind=gatherer.plan.kind,
+        kind=data.kind,
         events=events,
         warm=warm,
         labels=np.where(warm, np.int8(UNKNOWN), found.labels),
@@ -117,17 +118,17 @@ def read_history(source: Source, model: Model | None = None, extras: Sequence[st
         replaced_labels=found.replaced,
         times=times,
         now=found.now,
-        locations=shape.locations,
-        columns=shape.columns if scorer else completed(shape.columns, events),
-        fields=shape.fields,
-        money=shape.money,
-        minor_units=shape.minor_units,
+        locations=inputs.locations,
+        columns=inputs.columns,
+        fields=inputs.fields,
+        money=inputs.money,
+        minor_units=inputs.minor_units,
         label_delay_days=source.label_delay_days,
-        bad_rows=bad_rows,
+        bad_rows=data.rows.bad_rows,
+        findings=data.rows.findings,
     )
     if scorer:
         return history
-    announce(gatherer, shape, events)
     if source.labels and (found.labels == UNKNOWN).all() and (found.outcomes != UNKNOWN).any():
         raise FraudscoreError(
             f"no row is {source.maturity_days:g} days old, the age at which one that the labels omit counts "

@@ -9,9 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudscore.files.cells import CLEAN, FRAUD, UNKNOWN, UNLABELLED
-from fraudscore.files.label_files import read_label_files
-from fraudscore.files.source import Source
+from fraudscore.files import CLEAN, FRAUD, UNKNOWN, UNLABELLED, Source, read_label_files
 from fraudscore.model.arrays import Bools, Ints
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import logging
 
 from msgspec import structs
 
-from fraudscore.files.headers import Header
+from fraudscore.files import Header
 from fraudscore.model.decision.card_lists import lists_cards, salted
 from fraudscore.model.decision.rules import Rule, extra_fields
 from fraudscore.model.errors import UsageError

@@ -8,9 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fraudscore.files.joining import ids_as_series
-from fraudscore.files.source import Input, Spelling
-from fraudscore.files.tables import read_chunks
+from fraudscore.files import Input, Spelling, ids_as_series, read_chunks
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.model import Model
 from fraudscore.model.errors import FraudscoreError

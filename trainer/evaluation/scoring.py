@@ -9,15 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fraudscore.files.batches import read_events
-from fraudscore.files.chunks import SHOWN_BAD_ROWS, BadRows
-from fraudscore.files.files import name_of
-from fraudscore.files.source import Source
+from fraudscore.files import BadRows, Source, name_of, read_events
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.batch import Events
 from fraudscore.model.features.cards.state import CardState
-from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.progress import Progress
 from fraudscore.model.wording import iso_time
 
@@ -39,25 +35,22 @@ class Tally:
 
 def score_file(scorer: Scorer, source: Source, write: Callable[[bytes], object]) -> Tally:
     """Write a JSON line for each row that can be scored, in the input's order, and log each of the others."""
-    kind, tally, bad, progress = scorer.model.kind, Tally(), BadRows(), Progress("scoring rows")
-    cards = CardState() if isinstance(kind, TransactionKind) else None
+    kind, tally, bad, progress = scorer.model.kind, Tally(), BadRows(None), Progress("scoring rows")
+    cards = CardState() if kind.keeps_cards else None
     if source.warm:
         if cards is None:
             raise UsageError(f"--warm gives cards their history, and a {kind.name} model keeps none")
         tally.bad = _warm(cards, scorer, source)
-    batches = read_events(source, scorer)
+    batches = read_events(source, scorer, bad)
     # A thread that waits on a pipe would keep an interrupted command from ending.
     on_disk = isinstance(source.data, Path) and (source.data.is_file() or source.data.is_dir())
-    for batch in _ahead(batches) if on_disk else batches:
-        events = batch.events
+    for events in _ahead(batches) if on_disk else batches:
         verdicts = scorer.score(events, None if cards is None else cards.admit(events))
         write(verdicts.json_lines())
-        batch.report(bad)
         tally.scored += len(verdicts)
         tally.flagged += int(verdicts.fraud.sum())
-        if isinstance(kind, TransactionKind):
-            tally.older += kind.older_rows(events)
-            tally.backwards += _backwards(events)
+        tally.older += kind.older_rows(events)
+        tally.backwards += _backwards(events)
         progress.advance(len(events))
     if not progress.done:
         raise FraudscoreError(f"{name_of(source.data)} has no rows")
@@ -68,11 +61,10 @@ def score_file(scorer: Scorer, source: Source, write: Callable[[bytes], object])
 
 def _warm(cards: CardState, scorer: Scorer, source: Source) -> int:
     """Add `source.warm` to the cards, and count its bad rows."""
-    bad, progress = BadRows(SHOWN_BAD_ROWS), Progress("warming cards")
-    for batch in read_events(source, scorer, warm=True):
-        cards.admit(batch.events)
-        batch.report(bad)
-        progress.advance(len(batch.events))
+    bad, progress = BadRows(), Progress("warming cards")
+    for events in read_events(source, scorer, bad, warm=True):
+        cards.admit(events)
+        progress.advance(len(events))
     log.info("warmed the cards with %s rows", f"{progress.done - bad.count:,}")
     return bad.count
 
@@ -90,18 +82,19 @@ def _ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
 
 
 def _backwards(events: Events) -> int:
-    assert events.transactions is not None
+    if events.transactions is None:
+        return 0
     return int(np.count_nonzero(np.diff(events.transactions.times[events.good]) < 0))
 
 
 def _summarise(tally: Tally, scorer: Scorer) -> None:
     kind = scorer.model.kind
-    if tally.older and isinstance(kind, TransactionKind):
+    if tally.older and kind.known_as_of is not None:
         log.warning(
             "%s rows are older than the model's table of location history (%s), which may already hold "
             "their own frauds; `evaluate` and `backtest` judge such rows fairly",
             f"{tally.older:,}",
-            iso_time(kind.known.as_of),
+            iso_time(kind.known_as_of),
         )
     if tally.backwards > tally.scored / 4:
         log.warning(

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudscore.files.cells import as_text
-from fraudscore.files.files import name_of
-from fraudscore.files.headers import Header, listed, unnamed
-from fraudscore.files.locations import is_geographic
-from fraudscore.files.roles import find_roles
-from fraudscore.files.source import Source
-from fraudscore.files.tables import read_table
+from fraudscore.files import (
+    Header,
+    Source,
+    as_text,
+    find_roles,
+    is_geographic,
+    listed,
+    name_of,
+    read_table,
+    unnamed,
+)
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.features.cards.places import unit_vectors

@@ -70,7 +70,7 @@ def test_batches_keep_to_the_topics_size_limit(broker, line, new_topic, send, tm
     small = new_topic("small", config={"max.message.bytes": "1000"})
     events = summaries(200)
     events[7]["note"] = "x" * 1000
-    done = send(write_lines(tmp_path / "events.jsonl", events), small, status=3)
+    done = send(write_lines(tmp_path / "events.jsonl", events), small, "--all-columns", status=3)
     assert "event 8 " in done.stderr and "max.message.bytes" in done.stderr
     assert len(read_committed(broker, small, 199)) == 199
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fraudscore.files.source import Source
+from fraudscore.files import Source
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.locations import Locations
 from fraudscore.trainer.clusters import methods as clusterers

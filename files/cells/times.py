@@ -1,0 +1,164 @@
+"""Cells as times, in milliseconds since 1970. A time without a zone is in UTC."""
+
+import polars as pl
+
+from fraudscore.files.cells.text import as_text
+from fraudscore.files.chunks import Chunk
+from fraudscore.files.names import Header
+from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.events import values
+from fraudscore.model.events.batch import Problems
+
+# Those of fixed width come first: Polars parses them eight times as fast.
+_ISO = [
+    f"%Y-%m-%d{gap}%H:%M:%S{end}"
+    for end in ("Z", "", ".%3fZ", ".%3f", ".%6f", "%.f", "%.f%#z")
+    for gap in "T "
+]
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_WRITTEN = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?<first>\d{1,4}|[a-z]{3,9})[-/. ]+(?<second>\d{1,2}|[a-z]{3,9})[-/., ]+(?<third>\d{1,4})"
+    r"(?:[t ,]+(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<seconds>[0-5]\d)(?:[.,](?<part>\d+))?)?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<ahead>[01]\d):?(?<ahead_minutes>[0-5]\d)?)?)?$"
+)
+_DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(?<first>[0-3]?\d)[-/. ]+(?<second>[0-3]?\d)[-/., ]+\d"
+
+
+def read_times(chunk: Chunk, name: str) -> pl.Series:
+    """A column as integer milliseconds, with None where it is empty."""
+    column = _with_date(chunk, name)
+    if column.dtype in (pl.Datetime, pl.Date):
+        cells, times = column, column.dt.epoch("ms")
+    elif column.dtype.is_numeric():
+        cells = column.cast(pl.Float64).fill_nan(None)
+        times = _from_numbers(chunk, cells)
+    else:
+        cells = as_text(column)
+        times = _from_text(chunk, cells)
+    chunk.reject(times.is_null() & cells.is_not_null(), "is not a time, such as 2026-03-01T12:00:00Z")
+    outside = ~times.is_between(0, values.LAST_TIME_MS).fill_null(True)
+    chunk.reject(outside, "is before 1970 or after 9999")
+    return times.set(outside, None) if outside.any() else times
+
+
+def _with_date(chunk: Chunk, name: str) -> pl.Series:
+    """A column of clock times is joined to the column `date` beside it."""
+    column = chunk[name]
+    if column.dtype not in (pl.String, pl.Time) or chunk.literal:
+        return column
+    clock = as_text(column.drop_nulls().head(1))
+    if not clock.str.contains(r"^\d\d?:\d\d").any() or (date := Header(chunk.columns).find("date")) in (
+        None,
+        name,
+    ):
+        return column
+    days = as_text(chunk[date]).str.replace(r"[ T]00:00:00[.0]*$", "")
+    return (days + " " + as_text(column)).alias(name)
+
+
+def _from_numbers(chunk: Chunk, numbers: pl.Series) -> pl.Series:
+    column, count, array = (
+        f"{chunk.origin.name}: column {numbers.name!r}",
+        numbers.count(),
+        numbers.to_numpy(),
+    )
+    if count and numbers.is_between(30_000, 60_000).all() and (count > 20 or (numbers % 1 != 0).any()):
+        raise FraudscoreError(
+            f"{column} seems to hold a spreadsheet's day numbers, such as 46082.5; "
+            "format it as dates and save it again"
+        )
+    dates = len(values.packed_dates(array)[0])
+    if dates and dates < numbers.is_between(0, 1e8).sum() / 2:
+        raise FraudscoreError(
+            f"{column} seems to count seconds from a start of its own, and some would be read as dates, as "
+            "20260314 is; add the start's epoch time to it"
+        )
+    return pl.Series(numbers.name, values.number_milliseconds(array)).cast(pl.Int64, strict=False)
+
+
+def _strptime(text: pl.Series, layout: str) -> pl.Series:
+    return text.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
+
+
+def _from_text(chunk: Chunk, text: pl.Series) -> pl.Series:
+    """Parse by the ISO layout of the first cells, which is fast, and then whatever that leaves."""
+    if chunk.literal:
+        return _as_in_events(text)
+    top = text.head(1000).drop_nulls().head(50)
+    fitting = (layout for layout in _ISO if _strptime(top, layout).count() > 0.9 * len(top))
+    if layout := next(fitting, None):
+        # To Polars, 14-03-26 is in the year 14.
+        times = _strptime(text, layout).set(text.str.slice(4, 1).ne_missing("-"), None)
+    else:
+        times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True).alias(text.name)
+    for parse in (_from_digits, _from_writing, _from_other_iso):
+        rows = (times.is_null() & text.is_not_null()).arg_true()
+        if len(rows):
+            times.scatter(rows, parse(chunk, text.gather(rows)))
+    return times
+
+
+def _from_other_iso(chunk: Chunk, text: pl.Series) -> pl.Series:
+    return _as_in_events(text.set(text.cast(pl.Float64, strict=False).is_not_null(), None))
+
+
+def _as_in_events(text: pl.Series) -> pl.Series:
+    problems: Problems = {}
+    return pl.Series(text.name, values.times(text.to_list(), text.name, problems)).scatter(
+        sorted(problems), None
+    )
+
+
+def _from_digits(chunk: Chunk, text: pl.Series) -> pl.Series:
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    # A spreadsheet shows epoch milliseconds as 1.77237E+12, and saves only what it shows.
+    return _from_numbers(chunk, numbers.set(text.str.contains(r"^\d[.,]\d{1,5}E\+"), None))
+
+
+def _from_writing(chunk: Chunk, text: pl.Series) -> pl.Series:
+    if doubt := date_doubt(chunk, text.name):
+        raise FraudscoreError(f"{doubt} Pass --dates day-first or --dates month-first")
+    parts = text.str.normalize("NFKC").str.to_lowercase().str.extract_groups(_WRITTEN).struct.unnest()
+    first, second, third = pl.col("first"), pl.col("second"), pl.col("third")
+    year_first = first.str.contains(r"^\d{4}$")
+    day_first = second.str.contains("[a-z]")
+    if chunk.origin.habits.day_first.get(text.name, chunk.origin.spelling.day_first):
+        day_first |= first.str.contains(r"^\d")
+    year = (
+        pl.when(year_first).then(first).when(third.str.len_bytes() == 2).then("20" + third).otherwise(third)
+    )
+    month = pl.when(year_first | day_first).then(second).otherwise(first).str.head(3)
+    month = month.replace(_MONTHS, [str(number) for number in range(1, 13)])
+    day = pl.when(year_first).then(third).when(day_first).then(first).otherwise(second)
+    date = pl.when(year.str.len_bytes() == 4).then(pl.concat_str(year, month, day, separator="-"))
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Int64).fill_null(0)
+
+    afternoon = (pl.col("half") == "pm").cast(pl.Int64)
+    hour = (number("hour") % 12 + 12 * afternoon).fill_null(number("hour"))
+    ahead = (number("ahead") * 60 + number("ahead_minutes")) * pl.when(pl.col("sign") == "-").then(
+        -1
+    ).otherwise(1)
+    part = pl.col("part").str.pad_end(3, "0").str.head(3).cast(pl.Int64).fill_null(0)
+    clock = ((hour * 60 + number("minute") - ahead) * 60 + number("seconds")) * 1000 + part
+    return parts.select(date.str.to_date("%Y-%m-%d", strict=False).dt.epoch("ms") + clock).to_series()
+
+
+def date_doubt(chunk: Chunk, name: str) -> str | None:
+    """Note whether 01/02/2026 is in February, where the chunk shows it. Gives any question that remains."""
+    origin = chunk.origin
+    if origin.habits.day_first.get(name, origin.spelling.day_first) is not None:
+        return None
+    text = _with_date(chunk, name)
+    if text.dtype != pl.String or not text.str.contains(_DAY_AND_MONTH).any():
+        return None
+    first, second = text.str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int64, strict=False)
+    days, months = bool((first > 12).any()), bool((second > 12).any())
+    if days != months:
+        origin.habits.day_first[name] = days
+    elif len(rows := (first != second).arg_true()):
+        cell = text[rows[0]].strip()
+        return f"{chunk.place(rows[0])}: in column {name!r}, does {cell!r} start with the day or the month?"
+    return None

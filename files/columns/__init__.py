@@ -1,0 +1,1 @@
+"""What a model needs of a table, and the plan of which columns supply it."""

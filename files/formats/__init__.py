@@ -1,0 +1,1 @@
+"""Opening input and sniffing its format: from bytes to tables of raw cells."""

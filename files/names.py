@@ -1,0 +1,46 @@
+"""Matching column names as people vary them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+MAX_SHOWN_CHARACTERS = 300
+"""No database allows so long a name, but a file that is no table may seem to have one."""
+
+
+@lru_cache(maxsize=1 << 16)
+def plain(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+class Header:
+    """A table's column names. A name matches exactly or, failing that, by its plain form."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        shared = Counter(map(plain, self.names))
+        self._by_plain = {plain(name): name for name in self.names if shared[plain(name)] == 1}
+        self._exact = set(self.names)
+
+    def find(self, name: str) -> str | None:
+        return name if name in self._exact else self._by_plain.get(plain(name))
+
+    def without(self, names: Iterable[str]) -> Header:
+        dropped = set(map(self.find, names))
+        return Header(name for name in self.names if name not in dropped)
+
+    def __str__(self) -> str:
+        return listed(self.names)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message. Long runs of digits are hidden, in case a row of cards was taken for a header."""
+    shown = ", ".join(repr(re.sub(r"\d{9,}", "...", name)[:MAX_SHOWN_CHARACTERS]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def unnamed(position: int) -> str:
+    return f"column_{position + 1}"

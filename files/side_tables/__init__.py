@@ -1,0 +1,1 @@
+"""Small tables that go with the data: locations, labels and rates."""
