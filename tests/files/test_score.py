@@ -198,8 +198,9 @@ def test_events_made_a_few_rows_at_a_time_are_the_same(tmp_path, monkeypatch):
 
 
 def test_a_file_in_cents_is_refused_before_any_verdict(samples, verdicts, tmp_path):
-    source, model, _ = samples["transaction"]
-    cells(source).with_columns(pl.col("amt").cast(pl.Float64) * 100).write_csv(path := tmp_path / "cents.csv")
+    source, model, _ = samples["summary"]
+    cents = cells(source).with_columns(pl.exclude("id", "label").cast(pl.Float64) * 100)
+    cents.write_csv(path := tmp_path / "cents.csv")
     for read in (lambda: verdicts(model, path), lambda: read_history(Source(path), model)):
         with pytest.raises(FraudscoreError, match=r"cents\.csv: its amounts .* --minor-units"):
             read()
