@@ -1,9 +1,26 @@
-"""Waiting for several tasks, for their cancellation, or for an event up to a deadline."""
+"""Waiting for a command's work, for several tasks or their cancellation, or for an event up to a deadline."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+import signal
+from collections.abc import Awaitable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
+
+import uvloop
+
+
+def run_interruptibly[T](work: Coroutine[Any, Any, T]) -> T:
+    """A scheduler's SIGTERM cancels the work as Ctrl-C does, so that it can end what is under way."""
+
+    async def run() -> T:
+        task = asyncio.create_task(work)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        return uvloop.run(run())
+    except asyncio.CancelledError:
+        raise SystemExit(128 + signal.SIGTERM) from None
 
 
 async def together[T](calls: Iterable[Awaitable[T]]) -> list[T]:

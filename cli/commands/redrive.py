@@ -1,5 +1,4 @@
 from typing import Annotated
-lazy import asyncio
 
 import typer
 
@@ -7,6 +6,7 @@ from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.kafka import KafkaOptions
 lazy from fraudscore.cli.views.verdicts import counted
 lazy from fraudscore.stream.replay.redrive import redrive
+lazy from fraudscore.stream.waiting import run_interruptibly
 
 
 @expand
@@ -28,7 +28,7 @@ def command(
     kafka: KafkaOptions,
 ) -> None:
     """Send dead letters through again after a fix. Each is sent once, however often this is run."""
-    counts = asyncio.run(redrive(kafka.connection(), dead_letter, target, reason or (), dry_run))
+    counts = run_interruptibly(redrive(kafka.connection(), dead_letter, target, reason or (), dry_run))
     print(f"{'would send' if dry_run else 'sent'} to {target}: {counted(counts.sent)}")
     if counts.waiting:
         print(f"other reasons: {counted(counts.waiting)}")

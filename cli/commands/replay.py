@@ -1,11 +1,9 @@
-import signal
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-lazy import uvloop
 
 from fraudscore.cli.options.data import FileOptions, Warm, parse_fields
 from fraudscore.cli.options.groups import expand
@@ -17,6 +15,7 @@ lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.storage.registry import open_model
 lazy from fraudscore.stream.kafka.ranges import Bounds
 lazy from fraudscore.stream.replay.run import Replay, replay
+lazy from fraudscore.stream.waiting import run_interruptibly
 
 
 @expand
@@ -84,8 +83,6 @@ def command(
         partitioner=partitioner,
         read_history=history_reader(warm, warm_options, scorer.model) if warm else None,
     )
-    # A scheduler's SIGTERM ends the replay as Ctrl-C does: after the transaction that is under way.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    outcome = uvloop.run(replay(job))
+    outcome = run_interruptibly(replay(job))
     print(replay_view.as_json(outcome) if as_json else replay_view.as_text(job, outcome))
     raise typer.Exit(3 if outcome.bad else 0)

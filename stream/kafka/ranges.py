@@ -104,6 +104,7 @@ async def resolve(cluster: Cluster, topic: str, bounds: Bounds = WHOLE, *, settl
 
     It ends before any open transaction. With `settled` it takes those in, and reading waits for them to end.
     """
+    await cluster.identify(topic)
     partitions = range(await cluster.partition_count(topic))
     oldest = await list_offsets(cluster, topic, partitions, EARLIEST)
     newest = await list_offsets(cluster, topic, partitions, LATEST, stable=not settled)
@@ -128,6 +129,14 @@ async def resolve(cluster: Cluster, topic: str, bounds: Bounds = WHOLE, *, settl
     return Range(topic, oldest, {p: min(starts[p], ends[p]) for p in partitions}, ends)
 
 
+async def latest_values(cluster: Cluster, topic: str) -> dict[bytes | None, bytes | None]:
+    """Each key's last value, once the transactions that are open now have ended."""
+    found: dict[bytes | None, bytes | None] = {}
+    async for fetched in (await resolve(cluster, topic, settled=True)).read(cluster, f"reading {topic}"):
+        found.update(zip(fetched.records.keys.tolist(), fetched.records.values.tolist(), strict=True))
+    return found
+
+
 def describe_oldest(topic: str, oldest: Offsets) -> str:
     (partition, offset), *others = oldest.items()
     more = f", and {len(others)} more of its partitions are cut too" if others else ""
@@ -138,7 +147,7 @@ def read_records(connection: Connection, topic: str, bounds: Bounds = WHOLE) -> 
     """Batches of the range, for callers with no event loop. Avro comes as JSON, or null if unreadable."""
 
     async def read() -> AsyncGenerator[Records]:
-        codec = Codec(connection.registry)
+        codec = Codec(connection.registry, topic=topic)
         async with open_cluster(connection, topic) as cluster:
             span = await resolve(cluster, topic, bounds)
             async with aclosing(span.read(cluster, f"reading {topic}")) as fetches:

@@ -31,8 +31,9 @@ Keyed = tuple[Sequence[bytes | None], Sequence[bytes | None]]
 async def builder_for(connection: Connection, topic: str, partitions: int | None = None) -> BatchBuilder:
     """A builder that fits the topic, which is created with `partitions` if it is missing."""
     count = await topics.ensure(connection, topic, partitions)
-    limit = (await topics.settings(connection, topic)).get("max.message.bytes", DEFAULT_MAX_BYTES)
-    return BatchBuilder(topic, count, int(limit))
+    found = await topics.settings(connection, topic)
+    limit = int(found.get("max.message.bytes", DEFAULT_MAX_BYTES))
+    return BatchBuilder(topic, count, limit, "compact" in found.get("cleanup.policy", ""))
 
 
 async def commit(
@@ -65,23 +66,35 @@ async def send(
     async with Cluster.open(connection.arguments()) as cluster:
         writer = Writer(cluster)
         await writer.start()
-        batches = await asyncio.to_thread(next, built, None)
         progress = Progress(f"sending to {topic}")
+
+        async def write(batches: list[RecordBatch]) -> None:
+            await writer.write(batches)
+            progress.advance(sum(batch.count for batch in batches))
+
+        writing = asyncio.create_task(write([]))
         try:
-            while batches is not None:
-                # The next events are read while the broker takes these.
-                reading = asyncio.create_task(asyncio.to_thread(next, built, None))
-                try:
-                    await writer.write(batches)
-                except BaseException:
-                    reading.cancel()
-                    raise
-                progress.advance(sum(batch.count for batch in batches))
-                batches = await reading
+            # The next events are read while the broker takes these.
+            while (batches := await asyncio.to_thread(next, built, None)) is not None:
+                await asyncio.shield(writing)
+                writing = asyncio.create_task(write(batches))
+            await asyncio.shield(writing)
         except FraudscoreError as error:
-            raise FraudscoreError(f"{error}. At least the first {progress.done:,} events were sent") from None
+            raise FraudscoreError(f"{error}. {await _count_sent(writing, progress)}") from None
+        except asyncio.CancelledError:
+            log.warning("interrupted. %s", await _count_sent(writing, progress))
+            raise
     sent.events = progress.done
     return sent
+
+
+async def _count_sent(writing: asyncio.Task[None], progress: Progress) -> str:
+    """The count is exact if the write under way gets its answer."""
+    try:
+        await asyncio.wait_for(writing, ABORT_SECONDS)
+    except FraudscoreError, TimeoutError:
+        return f"At least the first {progress.done:,} events were sent"
+    return f"The first {progress.done:,} events were sent"
 
 
 def _build(builder: BatchBuilder, events: Iterable[Keyed], sent: Sent) -> Iterator[list[RecordBatch]]:

@@ -20,6 +20,13 @@ log = logging.getLogger(__name__)
 
 NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 BROKER_DEFAULT = -1
+# Only closed segments are compacted, so short ones keep a topic close to the size of its live records.
+COMPACTED = frozendict({"cleanup.policy": "compact", "segment.ms": str(10 * 60_000)})
+_SETTING_REFUSED = (
+    errors.InvalidConfigurationError.errno,
+    errors.InvalidRequestError.errno,
+    errors.PolicyViolationError.errno,
+)
 
 
 class TopicError(FraudscoreError):
@@ -48,6 +55,7 @@ async def ensure(
     """Create the topic unless it exists, and return the partition count that it really has.
 
     Replication always follows the broker's default, and so does the partition count if none is given.
+    Managed clusters fix many settings, so of `config` only the cleanup policy is insisted on.
     """
     count = await partition_count(connection, topic)
     if count is not None:
@@ -110,6 +118,11 @@ async def _create(link: AIOKafkaConnection, topic: str, partitions: int, config:
             f"the topic {topic} doesn't exist, and this broker can't be asked to create it"
         ) from None
     _, code, message = answer.topic_errors[0]
+    if code in _SETTING_REFUSED and (optional := config.keys() - {"cleanup.policy"}):
+        refused = {name for name in optional if name in (message or "")} or optional
+        log.info("the cluster won't take %s for the topic %s", ", ".join(sorted(refused)), topic)
+        await _create(link, topic, partitions, {name: config[name] for name in config.keys() - refused})
+        return
     if code == errors.TopicAuthorizationFailedError.errno:
         raise TopicError(f"the topic {topic} doesn't exist, and this user is not authorized to create it")
     if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):

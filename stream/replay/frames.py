@@ -9,7 +9,13 @@ import polars as pl
 from fraudscore.model.decision.verdicts import Verdict
 
 _REASON = pl.Struct(
-    {"feature": pl.String, "value": pl.Float64, "category": pl.String, "contribution": pl.Float64}
+    {
+        "feature": pl.String,
+        "value": pl.Float64,
+        "category": pl.String,
+        "contribution": pl.Float64,
+        "text": pl.String,
+    }
 )
 
 
@@ -44,6 +50,7 @@ def _reasons(records: list[Verdict]) -> pl.Series:
                 "feature": reason.feature,
                 "category" if isinstance(reason.value, str) else "value": reason.value,
                 "contribution": reason.contribution,
+                "text": reason.text,
             }
             for reason in records[row].reasons
         ]

@@ -50,7 +50,7 @@ class Cards:
         before = replace(self._span, starts=self._span.oldest, ends=self._span.starts)
         async with aclosing(self.read(before, "warming cards")) as fetches:
             async for fetched in fetches:
-                await self._step.codec.prepare(fetched.records.values)
+                await self._step.codec.prepare(fetched.records)
                 for records in fetched.records.slices():
                     for piece, state in self.pieces(records):
                         events = self._step.decode(piece)

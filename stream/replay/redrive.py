@@ -16,16 +16,17 @@ import numpy as np
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.stream.kafka import topics
 from fraudscore.stream.kafka.connection import Connection
-from fraudscore.stream.kafka.ranges import open_cluster, resolve
-from fraudscore.stream.kafka.records.building import BatchBuilder
+from fraudscore.stream.kafka.ranges import latest_values, open_cluster, resolve
+from fraudscore.stream.kafka.records.building import BatchBuilder, RecordBatch
 from fraudscore.stream.kafka.records.columns import Blobs, Records
 from fraudscore.stream.kafka.records.headers import decode_headers, select_headers
 from fraudscore.stream.kafka.sending import builder_for, commit
 from fraudscore.stream.kafka.wire.cluster import Cluster
 from fraudscore.stream.kafka.wire.offsets import Group
+from fraudscore.stream.kafka.wire.receipts import Receipt, UnrecordedError
 from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
 from fraudscore.stream.replay.publishing import MARK
-from fraudscore.stream.scoring.outbox import OWN_HEADERS
+from fraudscore.stream.scoring.outbox import OWN_HEADERS, original_keys
 
 FORMAT_VERSION = 1
 PARTITION = re.compile("[0-9]{1,9}")
@@ -43,6 +44,7 @@ class RedriveLog(msgspec.Struct):
 
     version: int = FORMAT_VERSION
     marks: dict[int, dict[str, Mark]] = {}
+    receipt: Receipt | None = None
 
     def claim(self, letters: Records, row: int, reason: str) -> bool:
         """Note a letter as dealt with. False if it already was."""
@@ -87,24 +89,40 @@ async def redrive(
             await writer.start()  # This settles an interrupted run, so it comes before its log is read.
         known = await topics.partition_count(connection, log_topic)
         sent_log = await _read_log(cluster, log_topic, target) if known else RedriveLog()
-        events, notes = await builder_for(connection, target), BatchBuilder(log_topic, 1)
+        if not dry_run:
+            await _resume(writer, log_topic, target, sent_log)
+        events = await builder_for(connection, target)
         span = await resolve(cluster, dead_letters)
         async with aclosing(span.read(cluster, f"reading {dead_letters}")) as fetches:
             async for fetched in fetches:
                 _select(fetched.records, reasons, sent_log, events, counts)
                 if (batches := events.take()) and not dry_run:
-                    notes.add(Blobs.of([target.encode()]), Blobs.of([msgspec.json.encode(sent_log)]))
-                    await commit(writer, [*batches, *notes.take()], Group(""), {})
+                    await _commit(writer, log_topic, target, sent_log, batches)
         await writer.settle()
     return counts
 
 
+async def _resume(writer: TransactionalWriter, log_topic: str, target: str, sent_log: RedriveLog) -> None:
+    """It commits even with nothing lost, so that a receipt precedes this run's events."""
+    try:
+        lost = await writer.lost(sent_log.receipt, [target])
+    except UnrecordedError as error:
+        await _commit(writer, log_topic, target, sent_log, [])
+        await writer.settle()
+        raise FraudscoreError(f"{error}. Another run will send those events a second time") from None
+    await _commit(writer, log_topic, target, sent_log, lost)
+
+
+async def _commit(
+    writer: TransactionalWriter, log_topic: str, target: str, sent_log: RedriveLog, batches: list[RecordBatch]
+) -> None:
+    sent_log.receipt, notes = writer.receipt(), BatchBuilder(log_topic, 1)
+    notes.add(Blobs.of([target.encode()]), Blobs.of([msgspec.json.encode(sent_log)]))
+    await commit(writer, [*batches, *notes.take()], Group(""), {})
+
+
 async def _read_log(cluster: Cluster, topic: str, target: str) -> RedriveLog:
-    newest = None
-    span = await resolve(cluster, topic, settled=True)
-    async for fetched in span.read(cluster, f"reading {topic}"):
-        entries = dict(zip(fetched.records.keys.tolist(), fetched.records.values.tolist(), strict=True))
-        newest = entries.get(target.encode(), newest)
+    newest = (await latest_values(cluster, topic)).get(target.encode())
     if newest is None:
         return RedriveLog()
     try:
@@ -119,7 +137,7 @@ def _select(
     letters: Records, reasons: Collection[str], sent_log: RedriveLog, events: BatchBuilder, counts: Redriven
 ) -> None:
     """Add the letters that are due to `events`, each on its old partition, where its card's history is."""
-    columns = letters.keys, letters.values, select_headers(letters.headers, OWN_HEADERS, keep=False)
+    columns = original_keys(letters), letters.values, select_headers(letters.headers, OWN_HEADERS, keep=False)
     fits = events.fits(*columns)
     homes = np.full(len(letters), -1)
     for row, encoded in enumerate(letters.headers.tolist()):

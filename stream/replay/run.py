@@ -13,7 +13,6 @@ import numpy as np
 
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import UsageError
-from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.stream.kafka.avro.codec import Codec
 from fraudscore.stream.kafka.connection import Connection
 from fraudscore.stream.kafka.ranges import WHOLE, Bounds, Offsets, Range, open_cluster, resolve
@@ -26,6 +25,7 @@ from fraudscore.stream.replay.history import Cards
 from fraudscore.stream.replay.publishing import Publisher
 from fraudscore.stream.scoring.file_history import FileHistory
 from fraudscore.stream.scoring.placement import Placement
+from fraudscore.stream.scoring.sampling import refuse_misfit
 from fraudscore.stream.scoring.step import Scored, Step
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Replay:
 
     @property
     def stateful(self) -> bool:
-        return isinstance(self.scorer.model.kind, TransactionKind)
+        return self.scorer.model.kind.keeps_cards
 
     @property
     def name(self) -> str:
@@ -94,9 +94,10 @@ async def replay(job: Replay) -> Outcome:
         outcome = Outcome()
         if job.against:
             outcome.changes = Changes(stack.enter_context(drafting(job.changes)) if job.changes else None)
-        codec = Codec(job.connection.registry, job.output if job.avro else None)
+        codec = Codec(job.connection.registry, job.output if job.avro else None, topic=job.input)
         cluster = await stack.enter_async_context(open_cluster(job.connection, job.input))
         span, publisher = await resolve(cluster, job.input, job.bounds), None
+        await refuse_misfit(cluster, span, job.scorer, codec)
         if job.output:
             topics = job.output, job.dead_letter
             publisher, rest = await Publisher.open(job.connection, cluster, job.name, span, *topics)
@@ -130,7 +131,7 @@ class _Run:
             await self._cards.warm(self._job.read_history() if self._job.read_history else None)
         async with aclosing(self._fetches()) as fetches:
             async for fetched in fetches:
-                await self._step.codec.prepare(fetched.records.values)
+                await self._step.codec.prepare(fetched.records)
                 moved: Offsets = {}
                 for records in fetched.records.slices():
                     for piece, state in self._cards.pieces(records) if self._cards else [(records, None)]:
@@ -166,5 +167,4 @@ class _Run:
             outcome.changes.add(records, verdicts, scored.shadow)
         if self._cards:
             self._cards.check_reach(records, events)
-        if isinstance(verdicts.model.kind, TransactionKind):
-            outcome.predating += verdicts.model.kind.older_rows(events)
+        outcome.predating += verdicts.model.kind.older_rows(events)

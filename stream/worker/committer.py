@@ -1,6 +1,7 @@
 """What has been scored since the last commit, and the commit that makes it count."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -10,12 +11,14 @@ from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.stream.kafka.records.building import BatchBuilder
 from fraudscore.stream.kafka.records.columns import Records
 from fraudscore.stream.kafka.wire.offsets import Group, Position
+from fraudscore.stream.kafka.wire.receipts import Receipt
 from fraudscore.stream.kafka.wire.writer import Place, Writer
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.scoring.outbox import Outbox
 from fraudscore.stream.scoring.placement import Placement
 from fraudscore.stream.scoring.step import Scored
 from fraudscore.stream.waiting import set_within
+from fraudscore.stream.worker.bookmarks import INTERVAL_SECONDS, Bookmark, add_bookmarks
 from fraudscore.stream.worker.settings import Settings
 from fraudscore.stream.worker.state import Checkpoint, PartitionState
 
@@ -32,6 +35,13 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
 
     partitioner: str | None = None
     live_from: int = 0  # With --repartition, events before this offset only warm their cards.
+    key_form: str | None = None
+    model: str | None = None  # The hash of the model that the worker was running, for one that restarts.
+    topic_id: str | None = None  # Of the topic that the offset is in.
+    receipt: Receipt | None = None  # On the partition that the transactional id is named after.
+
+    def at(self, offset: int) -> Position:
+        return Position(offset, msgspec.json.encode(self).decode())
 
     @classmethod
     def of(cls, position: Position) -> Note:
@@ -45,12 +55,19 @@ class Committer:
     """Change the outbox, states and offsets with no `await` between, so that a commit sees all or none."""
 
     def __init__(
-        self, settings: Settings, writer: Writer, group: Group, monitor: Monitor, placement: Placement | None
+        self,
+        settings: Settings,
+        writer: Writer,
+        group: Group,
+        monitor: Monitor,
+        placement: Placement | None,
+        home: Place,
     ) -> None:
+        """`home` is the partition that the writer's transactional id is named after."""
         self._settings, self._writer, self._group = settings, writer, group
-        self._monitor, self._placement = monitor, placement
+        self._monitor, self._placement, self._home = monitor, placement, home
         self.states: dict[int, PartitionState] = {}
-        self.topic_id: str | None = None  # Of the topic that the states are built from.
+        self.topic_ids: dict[str, str | None] = {}
         self.live_from: dict[int, int] = {}  # By input partition.
         self.committed: dict[Place, int] = {}
         self._offsets: dict[Place, int] = {}  # Those that no commit has taken yet.
@@ -58,6 +75,7 @@ class Committer:
         self._scored: list[tuple[Verdicts, Verdicts | None, Ints]] = []
         self._bytes = self._records = 0
         self._closing = self._spoiled = False
+        self._bookmarks_exact, self._bookmarked_at = True, 0.0
         self._waiting, self._due, self._taken = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._may_fetch = asyncio.Event()
         self._may_fetch.set()
@@ -97,7 +115,9 @@ class Committer:
 
     async def make_room(self) -> None:
         written = sum(builder.size for builder in self.builders.values())
-        fullness = max(self._records / FULL_RECORDS, (self._bytes + written) / FULL_BYTES)
+        fullness = (
+            max(self._records / FULL_RECORDS, (self._bytes + written) / FULL_BYTES) / self._writer.share
+        )
         if fullness >= 1:
             self._due.set()
         if fullness >= _OVERFULL:
@@ -112,12 +132,16 @@ class Committer:
 
     async def run(self) -> None:
         while self._offsets or not self._closing:
+            if not self._closing:
+                self._include_due_states()
             if not await set_within(self._waiting, IDLE_SECONDS):
-                await self._writer.settle()
+                await self._rest()
                 continue
             if not self._closing:
                 await set_within(self._due, HOLD_SECONDS)
             if self._offsets:
+                if self._bookmarks_exact or time.monotonic() - self._bookmarked_at > INTERVAL_SECONDS:
+                    self._bookmark(self.committed, exact=False)
                 # What is scored during these round trips still catches this transaction.
                 await self._writer.begin(self._places(), self._group)
             self._waiting.clear()
@@ -125,7 +149,40 @@ class Committer:
             self._may_fetch.clear()
             await self._commit()
             self._may_fetch.set()
+        await self._rest()
+
+    def _include_due_states(self) -> None:
+        """Have the next commit save them, at the offsets that they have reached."""
+        for place in [(self._settings.scored_topic, p) for p, state in self.states.items() if state.due]:
+            self._offsets[place] = self._reached.get(place, self.committed[place])
+            self._waiting.set()
+
+    async def _rest(self) -> None:
+        if not self._bookmarks_exact and not self._spoiled:
+            await self.commit_exactly({})
         await self._writer.settle()
+
+    async def commit_exactly(self, offsets: Mapping[Place, int]) -> None:
+        """Commit offsets that no scoring goes with, and bookmark the very place where verdicts end."""
+        self._bookmark({**self.committed, **offsets}, exact=True)
+        await self.commit_now(offsets)
+
+    def _bookmark(self, offsets: Mapping[Place, int], *, exact: bool) -> None:
+        if builder := self.builders.get(self._settings.bookmark_topic):
+            self._bookmarks_exact, self._bookmarked_at = exact, time.monotonic()
+            bookmarks = {
+                place: Bookmark(
+                    topic_id=self.topic_ids[place[0]],
+                    offset=at,
+                    exact=exact,
+                    live_from=self._live_from(place),
+                )
+                for place, at in offsets.items()
+            }
+            add_bookmarks(builder, bookmarks)
+
+    def _live_from(self, place: Place) -> int:
+        return self.live_from.get(place[1], 0) if place[0] == self._settings.input else 0
 
     def _places(self) -> list[Place]:
         stored = [(self._settings.state_topic, partition) for partition in self._moved_states(self._offsets)]
@@ -151,17 +208,24 @@ class Committer:
             self._monitor.committed(verdicts.model, verdicts.events, verdicts, timestamps, shadow)
 
     def save(self, partition: int, checkpoint: Checkpoint) -> None:
-        checkpoint = msgspec.structs.replace(checkpoint, topic_id=self.topic_id)
+        checkpoint = msgspec.structs.replace(checkpoint, topic_id=self.topic_ids[checkpoint.topic])
         self.states[partition].save(self.builders[self._settings.state_topic], checkpoint)
 
     async def commit_now(self, offsets: Mapping[Place, int]) -> None:
         batches = [batch for builder in self.builders.values() for batch in builder.take()]
-        partitioner = self._placement.partitioner if self._placement else None
-        positions = {}
-        for (topic, partition), offset in offsets.items():
-            live_from = self.live_from.get(partition, 0) if topic == self._settings.input else 0
-            positions[topic, partition] = Position(
-                offset, msgspec.json.encode(Note(partitioner, live_from)).decode()
-            )
+        receipt, placement = self._writer.receipt(), self._placement
+        if self._home not in offsets and (receipt or not offsets):
+            offsets = {**offsets, self._home: self.committed[self._home]}
+        positions = {
+            place: Note(
+                partitioner=placement.partitioner if placement else None,
+                live_from=self._live_from(place),
+                key_form=placement.key_form if placement else None,
+                model=self._monitor.live_model,
+                topic_id=self.topic_ids.get(place[0]),
+                receipt=receipt if place == self._home else None,
+            ).at(offset)
+            for place, offset in offsets.items()
+        }
         await self._writer.commit(batches, self._group, positions)
         self.committed.update(offsets)

@@ -5,11 +5,18 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 
+import msgspec
+
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.stream.kafka.sending import commit
 from fraudscore.stream.kafka.wire.cluster import Cluster
-from fraudscore.stream.kafka.wire.offsets import EARLIEST, Group, Position, committed, list_offsets
+from fraudscore.stream.kafka.wire.offsets import Group, Position, committed
+from fraudscore.stream.kafka.wire.receipts import UnrecordedError
+from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
+from fraudscore.stream.kafka.wire.writer import Place
 from fraudscore.stream.worker.committer import Committer, Note
 from fraudscore.stream.worker.context import WorkerContext
+from fraudscore.stream.worker.starts import RESET, Starts
 from fraudscore.stream.worker.state import Checkpoint, restore
 from fraudscore.stream.worker.warming import Warming
 
@@ -21,57 +28,54 @@ class Recovery:
         self._context, self._cluster, self._group, self._committer = context, cluster, group, committer
         self._settings = context.settings
 
+    async def restore_lost(
+        self, topic: str, partitions: Sequence[int], claims: Mapping[Place, TransactionalWriter]
+    ) -> None:
+        """Publish again what earlier owners committed and an outage dropped. Do it before any other commit.
+
+        Card state that was dropped needs no such help: warming brings it up to the offsets.
+        """
+        settings = self._settings
+        kept_apart = settings.state_topic, settings.bookmark_topic
+        published = [name for name in self._context.max_bytes if name not in kept_apart]
+        for partition, at in (await committed(self._cluster, self._group, topic, partitions)).items():
+            if not (writer := claims.get((topic, partition))):
+                continue
+            note = Note.of(at)
+            try:
+                lost = await writer.lost(note.receipt, published, self._context.monitor.progressed)
+            except UnrecordedError as error:
+                raise FraudscoreError(
+                    f"{error}, so going on would repeat them. To accept that, {RESET} --to-current"
+                ) from None
+            if lost:
+                mended = msgspec.structs.replace(note, receipt=writer.receipt()).at(at.offset)
+                await commit(writer, lost, self._group, {(topic, partition): mended})
+                await writer.settle()
+
     async def resume(self, topic: str, partitions: Sequence[int]) -> dict[int, int]:
-        """The offsets to fetch from. Any that are new are committed, so that a restart begins there too."""
+        """The offsets to fetch from. They are committed, so that a restart begins there too."""
         found = await committed(self._cluster, self._group, topic, partitions)
-        self._committer.committed |= {(topic, partition): at.offset for partition, at in found.items()}
-        starts = {partition: at.offset for partition, at in found.items()}
         stateful = self._context.stateful and topic == self._settings.scored_topic
         began = time.monotonic()
         if stateful:
-            await self._load_states(partitions, starts)
-        firsts = await list_offsets(self._cluster, topic, partitions, EARLIEST)
-        for partition in partitions:
-            wanted = self._first_wanted(topic, partition, found.get(partition))
-            if partition not in starts:
-                starts[partition] = max(wanted, firsts[partition])
-            elif starts[partition] < firsts[partition]:
-                self._report_loss(topic, partition, starts[partition], firsts[partition])
-                starts[partition] = firsts[partition]
+            await self._load_states(partitions, found)
+        starts = await Starts(self._context, self._cluster, self._group, self._committer, topic).find(
+            partitions, found
+        )
+        await self._committer.commit_exactly({(topic, partition): at for partition, at in starts.items()})
+        self._context.output_used = True
         if stateful:
             await self._warm(starts)
             self._context.monitor.restored(time.monotonic() - began)
-        moved = {
-            (topic, p): at for p, at in starts.items() if self._committer.committed.get((topic, p)) != at
-        }
-        if moved:
-            await self._committer.commit_now(moved)
         return starts
 
-    def _first_wanted(self, topic: str, partition: int, position: Position | None) -> int:
-        if topic != self._settings.input:
-            return 0
-        start = self._context.starts.get(partition, 0)
-        if not self._settings.repartition:
-            return start
-        # What precedes the start must still be regrouped, to warm its cards.
-        self._committer.live_from[partition] = Note.of(position).live_from if position else start
-        return 0
-
-    def _report_loss(self, topic: str, partition: int, offset: int, first: int) -> None:
-        self._context.monitor.skipped(first - offset)
-        log.error(
-            "topic %s, partition %d: offsets %d to %d left retention unscored, and have no verdict",
-            topic, partition, offset, first - 1,
-        )  # fmt: skip
-
-    async def _load_states(self, partitions: Sequence[int], starts: dict[int, int]) -> None:
+    async def _load_states(self, partitions: Sequence[int], found: Mapping[int, Position]) -> None:
         """State from before the rebalance is still good if nobody has moved its partition's offset since."""
         topic, states = self._settings.scored_topic, self._committer.states
-        topic_id = self._committer.topic_id = await self._cluster.topic_id(topic)
-        for partition in partitions:
+        for partition, at in found.items():
             kept = self._context.kept.get(partition)
-            current = Checkpoint(topic=topic, offset=starts.get(partition, -1), topic_id=topic_id)
+            current = Checkpoint(topic=topic, offset=at.offset, topic_id=self._committer.topic_ids[topic])
             if kept and kept.checkpoint == current:
                 states[partition] = kept
         self._context.kept.clear()
@@ -81,33 +85,28 @@ class Recovery:
         )
         for partition in missing:
             if checkpoint := states[partition].checkpoint:
-                self._check(partition, checkpoint, starts)
+                self._check(partition, checkpoint, found.get(partition))
 
-    def _check(self, partition: int, checkpoint: Checkpoint, starts: dict[int, int]) -> None:
-        settings = self._settings
-        if checkpoint.topic != settings.scored_topic:
+    def _check(self, partition: int, checkpoint: Checkpoint, at: Position | None) -> None:
+        topic, state_topic = self._settings.scored_topic, self._settings.state_topic
+        if checkpoint.topic != topic:
             raise FraudscoreError(
-                f"this group's card state was built from topic {checkpoint.topic}, "
-                f"not {settings.scored_topic}. Use a new --group"
+                f"this group's card state was built from topic {checkpoint.topic}, not {topic}. "
+                "Use a new --group"
             )
-        if partition not in starts:
-            # Kafka drops a group's offsets when they expire, and also when their topic is deleted.
-            if checkpoint.topic_id not in (None, self._committer.topic_id):
-                raise FraudscoreError(
-                    f"topic {settings.scored_topic} was deleted and made anew after this group's card state "
-                    f"was built from it. Use a new --group, or stop every worker and delete topic "
-                    f"{settings.state_topic}"
-                )
-            log.warning(
-                "partition %d has no committed offset, so it resumes where its card state ends", partition
+        if checkpoint.topic_id not in (None, self._committer.topic_ids[topic]):
+            cause = f"topic {topic} was deleted and made anew after this group's card state was built from it"
+        elif at and checkpoint.offset > at.offset:
+            cause = (
+                f"the offset of partition {partition} was moved back to {at.offset}, but its cards "
+                f"already hold the events up to {checkpoint.offset}"
             )
-            starts[partition] = checkpoint.offset
-        if checkpoint.offset > starts[partition]:
-            raise FraudscoreError(
-                f"the offset of partition {partition} was moved back to {starts[partition]}, but its cards "
-                f"already hold the events up to {checkpoint.offset}. Use a new --group, or stop every "
-                f"worker and delete topic {settings.state_topic}, which will be rebuilt"
-            )
+        else:
+            return
+        raise FraudscoreError(
+            f"{cause}. Use a new --group, or stop every worker and delete topic {state_topic}, "
+            "which will be rebuilt"
+        )
 
     async def _warm(self, starts: Mapping[int, int]) -> None:
         states = self._committer.states

@@ -1,9 +1,6 @@
 """One run over one assignment: recover, then fetch, score and commit, until stopped or something fails."""
 
 import asyncio
-import itertools
-import logging
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
@@ -11,24 +8,21 @@ from functools import partial
 import numpy as np
 
 from fraudscore.model.arrays import Bools
-from fraudscore.stream.kafka.records.building import BatchBuilder
 from fraudscore.stream.kafka.records.columns import Records
 from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
 from fraudscore.stream.kafka.wire.fetcher import Fetcher
-from fraudscore.stream.kafka.wire.offsets import LATEST, Group, committed, confirm_membership, list_offsets
+from fraudscore.stream.kafka.wire.offsets import Group, confirm_membership
 from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
-from fraudscore.stream.kafka.wire.writer import Writer
+from fraudscore.stream.kafka.wire.writer import Place, Writer
 from fraudscore.stream.scoring.merging import merged
 from fraudscore.stream.scoring.step import SplitState
 from fraudscore.stream.waiting import cancel, together
-from fraudscore.stream.worker.committer import Committer, Note
+from fraudscore.stream.worker.committer import Committer
 from fraudscore.stream.worker.context import WorkerContext
 from fraudscore.stream.worker.recovery import Recovery
 from fraudscore.stream.worker.repartition import forward, live_rows, unwrap
+from fraudscore.stream.worker.watch import Assignment, Watch
 
-log = logging.getLogger(__name__)
-
-Assignment = Mapping[str, Sequence[int]]
 # Has the agent run a piece of work for a topic and partition, and waits for it.
 Deliver = Callable[[str, int, Callable[[], None]], Awaitable[None]]
 
@@ -47,15 +41,16 @@ class Session:
         self._context, self._cluster, self._group = context, cluster, group
         self._assignment, self._deliver = assignment, deliver
         self._settings, self._monitor = context.settings, context.monitor
-        self._ids = [
-            self._settings.transactional_id(topic, partition)
-            for topic, partitions in assignment.items()
-            for partition in partitions
-        ]
-        self._writer = self._writer_for(self._ids[0]) if self._settings.exactly_once else Writer(cluster)
-        self._committer = Committer(self._settings, self._writer, group, context.monitor, context.placement)
+        # A worker writes under the transactional id of its first partition. Claiming the others' too aborts
+        # what a killed owner left open, which would otherwise block readers until it timed out.
+        places = [(topic, partition) for topic, partitions in assignment.items() for partition in partitions]
+        self._claims = {place: self._writer_for(place) for place in places if self._settings.exactly_once}
+        self._writer = self._claims.get(places[0]) or Writer(cluster)
+        self._committer = Committer(
+            self._settings, self._writer, group, context.monitor, context.placement, places[0]
+        )
+        self._watch = Watch(context, cluster, group, assignment, self._committer)
         self._started = False
-        self._counts: dict[str, int] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, commits what is scored and returns."""
@@ -63,7 +58,7 @@ class Session:
         tasks: list[asyncio.Task[object]] = [stopping]
         try:
             recovering = asyncio.create_task(self._recover())
-            tasks += recovering, asyncio.create_task(self._watch())
+            tasks += recovering, asyncio.create_task(self._watch.run())
             await _first_of(tasks)
             if not recovering.done():
                 return
@@ -71,7 +66,7 @@ class Session:
             consuming = [asyncio.create_task(self._consume(*pair)) for pair in recovering.result().items()]
             committing = asyncio.create_task(self._committer.run())
             tasks += *consuming, committing
-            self._report_cards()
+            self._watch.report_cards()
             self._monitor.assigned(self._assignment.get(self._settings.input, ()))
             await _first_of(tasks)
             await cancel(consuming)
@@ -88,30 +83,22 @@ class Session:
     async def _recover(self) -> dict[str, dict[int, int]]:
         settings, cluster = self._settings, self._cluster
         await confirm_membership(cluster, self._group)
-        if settings.exactly_once:
-            # A worker's transactional id is named after one of its partitions. Claiming each one's id aborts
-            # what a killed owner left open, which would otherwise block readers until it timed out.
-            await together(self._writer_for(name).start() for name in self._ids[1:])
-            await self._writer.start()
-            self._started = True
-        counts = self._counts = await self._count_partitions()
+        await together(writer.start() for writer in self._claims.values())
+        self._started = True
+        counts = await self._watch.begin()
         if self._context.stateful:
             self._context.check_partitions(counts[settings.scored_topic], counts[settings.state_topic])
-            await self._agree_on_partitioner()
-        self._committer.write_to(
-            [BatchBuilder(t, counts[t], size) for t, size in self._context.max_bytes.items()]
-        )
+        self._committer.write_to(self._context.builders(counts))
         recovery = Recovery(self._context, cluster, self._group, self._committer)
+        for topic, partitions in self._assignment.items():
+            await recovery.restore_lost(topic, partitions, self._claims)
         return {
             topic: await recovery.resume(topic, partitions) for topic, partitions in self._assignment.items()
         }
 
-    def _writer_for(self, transaction: str) -> TransactionalWriter:
+    def _writer_for(self, place: Place) -> TransactionalWriter:
+        transaction = self._settings.transactional_id(*place)
         return TransactionalWriter(self._cluster, transaction, list(self._context.max_bytes), self._group)
-
-    async def _count_partitions(self) -> dict[str, int]:
-        topics = {*self._context.max_bytes, self._settings.scored_topic}
-        return dict(zip(topics, await together(map(self._cluster.partition_count, topics)), strict=True))
 
     async def _consume(self, topic: str, starts: Mapping[int, int]) -> None:
         fetcher = Fetcher(self._cluster, topic, starts)
@@ -132,10 +119,10 @@ class Session:
         """Do all the waiting here, so that the work and its offsets reach the committer in one piece."""
         if topic == self._settings.repartition_topic:
             original, live = unwrap(topic, records)
-            await self._context.codec.prepare(original.values)
+            await self._context.codec.prepare(original)
             handle = partial(self._score_regrouped, records, original, live)
         else:
-            await self._context.codec.prepare(records.values)
+            await self._context.codec.prepare(records)
             handle = (
                 partial(self._forward, records)
                 if self._settings.repartition
@@ -185,49 +172,6 @@ class Session:
             bad = records.take(np.array(rows))
             scored = step.refuse(bad, [problems[row] for row in rows])
             committer.count(step.publish(self._settings.input, bad, scored, committer.outbox), bad)
-
-    async def _watch(self) -> None:
-        """On a timer, so that lag moves while commits are stuck. Returns if a topic gains partitions."""
-        for tick in itertools.count():
-            await asyncio.sleep(1 if tick else 0.1)
-            with suppress(BrokerError):
-                await self._report_lag()
-                if tick % 3 == 1 and self._counts:
-                    if await self._count_partitions() != self._counts:
-                        return
-                    self._report_cards()
-                    await self._agree_on_partitioner()
-
-    def _report_cards(self) -> None:
-        self._monitor.cards(sum(len(state.cards) for state in self._committer.states.values()))
-
-    async def _report_lag(self) -> None:
-        lag: Counter[int] = Counter()
-        for topic, partitions in self._assignment.items():
-            for partition, end in (await list_offsets(self._cluster, topic, partitions, LATEST)).items():
-                if (topic, partition) in self._committer.committed:
-                    lag[partition] += max(end - self._committer.committed[topic, partition], 0)
-        if lag:
-            self._monitor.lag(lag)
-            if not lag.total():
-                self._monitor.progressed()
-
-    async def _agree_on_partitioner(self) -> None:
-        """Each worker sees only some partitions, so all follow the lowest that has found out."""
-        placement = self._context.placement
-        if placement is None or self._settings.partitioner:
-            return
-        everywhere = range(placement.partitions)
-        found = await committed(self._cluster, self._group, self._settings.input, everywhere, stable=False)
-        names = [name for p in sorted(found) if (name := Note.of(found[p]).partitioner)]
-        if names and placement.partitioner not in (None, names[0]):
-            log.error(
-                "topic %s is written with two partitioners; the group follows %s",
-                self._settings.input,
-                names[0],
-            )
-        if names:
-            placement.partitioner = names[0]
 
 
 async def _first_of(tasks: Sequence[asyncio.Task[object]]) -> None:

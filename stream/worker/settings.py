@@ -41,7 +41,8 @@ class Settings:
                 )
         if self.output == self.dead_letter:
             raise UsageError("--output and --dead-letter must differ, or bad events would sit among verdicts")
-        for topic in {self.input, self.output, self.dead_letter} & {self.state_topic, self.repartition_topic}:
+        own = {self.state_topic, self.repartition_topic, self.bookmark_topic}
+        for topic in {self.input, self.output, self.dead_letter} & own:
             raise UsageError(f"group {self.group} keeps the topic name {topic} for itself: choose another")
 
     @property
@@ -51,6 +52,10 @@ class Settings:
     @property
     def repartition_topic(self) -> str:
         return f"{self._prefix}-by-card"
+
+    @property
+    def bookmark_topic(self) -> str:
+        return f"{self._prefix}-bookmarks"
 
     @property
     def scored_topic(self) -> str:

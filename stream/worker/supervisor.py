@@ -6,18 +6,22 @@ import time
 from collections.abc import Callable
 
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
+from fraudscore.stream.kafka import topics
+from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster, TopicReplacedError
 from fraudscore.stream.kafka.wire.fetcher import OutOfRangeError
 from fraudscore.stream.kafka.wire.offsets import EARLIEST, STALE_MEMBER_CODES, Group, list_offsets
 from fraudscore.stream.waiting import set_within
 from fraudscore.stream.worker.context import WorkerContext
-from fraudscore.stream.worker.session import Assignment, Deliver, Session
+from fraudscore.stream.worker.session import Deliver, Session
+from fraudscore.stream.worker.watch import Assignment
 
 log = logging.getLogger(__name__)
 
 _FINISH_SECONDS = 10
 _LONGEST_PAUSE = 5.0
+_IDLE_CHECK_SECONDS = 10
 _TOO_LARGE = (10, 18)  # For the topic, or for a segment of it.
+_INVALID_RECORD = 87
 _NOT_AUTHORIZED = (30, 31, 53)  # For the group, the cluster or the transactional id.
 
 
@@ -74,8 +78,8 @@ class Supervisor:
                     await set_within(self._stop, _LONGEST_PAUSE)
                     continue
                 log.error("%s. The offsets hold, and the worker will try again", error)
-                if error.code in _TOO_LARGE:
-                    await self._context.reread_limits()
+                if error.code in (*_TOO_LARGE, _INVALID_RECORD):
+                    await self._context.reread_settings(too_large=error.code in _TOO_LARGE)
                 pause = 0.1 if time.monotonic() - began > 60 else min(pause * 2 + 0.1, _LONGEST_PAUSE)
                 await set_within(self._stop, pause)
 
@@ -83,20 +87,31 @@ class Supervisor:
         async with Cluster.open(self._context.settings.connection.arguments()) as cluster:
             try:
                 await Session(self._context, cluster, group, assignment, deliver).run(self._stop)
+            except TopicReplacedError as error:
+                log.error("%s", error)  # The next session finds out what follows from it.
             except OutOfRangeError as error:
                 # If retention passed the offset, the next session reports the range and goes on.
                 firsts = await list_offsets(cluster, error.topic, [error.partition], EARLIEST)
                 if error.offset >= firsts[error.partition]:
                     raise FraudscoreError(
-                        f"{error}, which is past its end: the topic was recreated or cut short. "
+                        f"{error}, which is past its end: the topic was cut short. "
                         "Use a new --group, or reset this one's offsets"
                     ) from None
 
     async def _idle(self) -> None:
-        self._context.monitor.assigned(())
-        self._context.monitor.lag({})
-        self._context.monitor.cards(0)
+        """A spare worker is ready. But every worker is spare while the input is deleted."""
+        settings, monitor = self._context.settings, self._context.monitor
+        monitor.lag({})
+        monitor.cards(0)
         while not self._stop.is_set():
-            self._context.monitor.progressed()
-            await set_within(self._stop, 1)
-        self._context.monitor.unassigned()
+            try:
+                await topics.require(settings.connection, settings.input)
+            except FraudscoreError as error:
+                log.error("%s", error)
+                monitor.unassigned()
+            else:
+                monitor.assigned(())
+            for _ in range(_IDLE_CHECK_SECONDS):
+                monitor.progressed()
+                await set_within(self._stop, 1)
+        monitor.unassigned()

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from contextlib import aclosing
 
 from fraudscore.model.arrays import Ints
-from fraudscore.stream.kafka.records.partitioners import java_partitions
 from fraudscore.stream.kafka.wire.cluster import Cluster
 from fraudscore.stream.kafka.wire.fetcher import Fetcher
 from fraudscore.stream.kafka.wire.offsets import EARLIEST, list_offsets
 from fraudscore.stream.scoring.file_history import FileHistory, rows_by_partition
 from fraudscore.stream.worker.committer import Committer
 from fraudscore.stream.worker.context import WorkerContext
-from fraudscore.stream.worker.repartition import card_keys, unwrap
+from fraudscore.stream.worker.repartition import homes, unwrap
 from fraudscore.stream.worker.state import Checkpoint
 
 log = logging.getLogger(__name__)
@@ -35,8 +34,8 @@ class Warming:
         wanted = await history.rows_not_in(
             self._cluster, source, searched, context.step(), context.monitor.progressed
         )
-        homes = await self._homes(history)
-        for partition, rows in rows_by_partition(wanted, homes, first_rows).items():
+        choices = await self._homes(history)
+        for partition, rows in rows_by_partition(wanted, choices, first_rows).items():
             rows = rows[rows >= first_rows[partition]]
             for at in range(0, len(rows), _ROWS_PER_COMMIT):
                 chunk = rows[at : at + _ROWS_PER_COMMIT]
@@ -62,7 +61,7 @@ class Warming:
                 for partition, records in fetched.records.by_partition():
                     if self._context.settings.repartition:
                         records, _ = unwrap(self._topic, records)
-                    await self._context.codec.prepare(records.values)
+                    await self._context.codec.prepare(records)
                     self._context.step().warm(records, self._committer.states[partition].cards)
                 await self._commit(
                     {p: Checkpoint(topic=self._topic, offset=at) for p, at in fetched.positions.items()}
@@ -72,16 +71,15 @@ class Warming:
     async def _homes(self, history: FileHistory) -> list[Ints]:
         """Ask this after reading the topic, whose events show which partitioner is in use."""
         if placement := self._context.placement:
-            homes = placement.could_hold(history.keys)
-            if len(homes) > 1 and placement.partitions > 1:
+            choices = placement.could_hold(history.keys)
+            if len(choices) > 1 and placement.partitions > 1:
                 log.info(
                     "no event shows the partitioner yet, so each card is warmed on both partitions where it "
                     "could arrive. The unused copy expires, and --partitioner avoids it"
                 )
-            return homes
+            return choices
         assert history.events.transactions is not None
-        keys = card_keys(history.events.transactions.cards)
-        return [java_partitions(keys, await self._cluster.partition_count(self._topic))]
+        return [homes(history.events.transactions.cards, await self._cluster.partition_count(self._topic))]
 
     async def _commit(self, checkpoints: Mapping[int, Checkpoint]) -> None:
         for partition, checkpoint in checkpoints.items():

@@ -10,14 +10,13 @@ import sys
 import threading
 from functools import partial
 
-from aiokafka.protocol.transaction import EndTxnRequest
-
 from fraudscore.cli.main import main
 from fraudscore.model.decision.scorer import Scorer
-from fraudscore.stream.kafka.wire.cluster import Cluster
+from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
 from fraudscore.stream.kafka.wire.writer import SEQUENCES, Writer
 from fraudscore.stream.worker import state
 from fraudscore.stream.worker.committer import Committer
+from fraudscore.stream.worker.watch import Watch
 from tests.faults.process import SECRET
 
 armed = threading.Event()
@@ -68,18 +67,22 @@ def before_writing(number):
 
 def around_commit(before=None, after=None):
     """Verdicts, state and offsets are all written, and only the transaction's end is left."""
-    send = Cluster.send
+    end = TransactionalWriter._end
 
-    async def harmed(cluster, node, request, *lane, **named):
-        ending = isinstance(request, EndTxnRequest)
-        if ending and before:
+    async def harmed(writer, commit):
+        # Some transactions hold only offsets, dead letters or bookmarks, and harming those would show little.
+        due = commit and writer._filled and any(map(holds_events, writer._added))
+        if due and before:
             signal_once(before)
-        response = await send(cluster, node, request, *lane, **named)
-        if ending and after and not response.error_code:
+        await end(writer, commit)
+        if due and after:
             signal_once(after)
-        return response
 
-    Cluster.send = harmed
+    TransactionalWriter._end = harmed
+
+
+def holds_events(added):
+    return isinstance(added, tuple) and added[0].endswith(("-output", "-by-card"))
 
 
 def before_offsets():
@@ -114,6 +117,53 @@ def forget_state():
     state.Restorer.feed = lambda *_: None
 
 
+def no_watch():
+    """Stretch the seconds between two looks at the topics."""
+
+    async def never(_):
+        await asyncio.Event().wait()
+
+    Watch.run = never
+
+
+def outage_unseen():
+    """Freeze before a commit, and then open the next transaction before the outage can be noticed."""
+
+    async def never(*_):
+        return False
+
+    TransactionalWriter._in_doubt = never
+    around_commit(before=signal.SIGSTOP)
+
+
+def splitting(topics, published, die):
+    """A `commit` that leaves the log as a skipped marker and a later abort do, without the outage.
+
+    Either the records for `topics` are published, or everything else that the transaction held is.
+    """
+    commit = TransactionalWriter.commit
+
+    async def split(writer, batches, group, positions):
+        records = [batch for batch in batches if batch.topic in topics]
+        if not records:
+            return await commit(writer, batches, group, positions)
+        places = [(batch.topic, batch.partition) for batch in records]
+        await writer._add(places, None)
+        await writer.write(records)
+        await writer._end(published)
+        if not published:
+            await commit(writer, [batch for batch in batches if batch.topic not in topics], group, positions)
+        await writer._add(places, None)
+        return die()
+
+    return split
+
+
+def split_commit(published):
+    output = sys.argv[sys.argv.index("--output") + 1]
+    TransactionalWriter.commit = splitting({output}, published, partial(os.kill, os.getpid(), signal.SIGKILL))
+
+
 def near_wrap():
     """Begin 100 records short of the last sequence number. Kafka lets a new producer begin anywhere."""
     start, write = Writer.start, Writer.write
@@ -140,6 +190,10 @@ FAULTS = {
     "die-before-offsets": before_offsets,
     "hold-recovery": hold_recovery,
     "forget-state": forget_state,
+    "no-watch": no_watch,
+    "outage-unseen": outage_unseen,
+    "drop-verdicts": partial(split_commit, False),
+    "drop-offsets": partial(split_commit, True),
     "near-wrap": near_wrap,
 }
 

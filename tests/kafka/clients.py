@@ -5,7 +5,7 @@ import time
 import uuid
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from fraudscore.stream.kafka import topics
 from fraudscore.stream.kafka.connection import Connection
@@ -41,6 +41,22 @@ def delete_topics(broker, prefix):
     names = [name for name in admin.list_topics(timeout=PATIENCE_SECONDS).topics if prefix in name]
     for deleted in admin.delete_topics(names).values() if names else ():
         deleted.result()
+
+
+def remake_topic(broker, topic, partitions, config=None):
+    """Delete the topic, and at once make another of its name."""
+    admin = AdminClient({"bootstrap.servers": broker})
+    admin.delete_topics([topic])[topic].result()
+    admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
+    create_topic(broker, topic, partitions)
+
+
+def delete_group(broker, group):
+    """Do what a week with no worker would. A killed member must time out first."""
+    admin, deadline = AdminClient({"bootstrap.servers": broker}), time.monotonic() + PATIENCE_SECONDS
+    while error := admin.delete_consumer_groups([group])[group].exception():
+        assert time.monotonic() < deadline, error
+        time.sleep(0.5)
 
 
 def remove_before(broker, topic, offset, partitions=None):

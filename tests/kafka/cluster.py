@@ -1,6 +1,7 @@
 """Real Apache Kafka on loopback, started from its jars."""
 
 import base64
+import os
 import signal
 import socket
 import subprocess
@@ -35,6 +36,7 @@ class Cluster:
 
     `properties` override the server's settings. `listeners` maps the names of further listeners to their
     protocols. For measuring speed, pass `java_options=("-Xmx1g",)` to get the JVM's full compiler.
+    Classes that are compiled into `folder` are on the brokers' class path.
     """
 
     def __init__(
@@ -81,6 +83,7 @@ class Cluster:
         nodes = nodes or [node for node in self.nodes if node not in self.processes]
         for node in nodes:
             command = jars.java("kafka.Kafka", self._file(node, "properties"), options=self._java_options)
+            command[command.index("-cp") + 1] += f"{os.pathsep}{self.folder}"
             with self._file(node, "log").open("w") as log:
                 self.processes[node] = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
         for node in nodes:

@@ -5,7 +5,7 @@ package speaks through AIOKafkaClient, the connection pool beneath it, which is 
 """
 
 import asyncio
-import struct
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
@@ -17,23 +17,28 @@ from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.structs import TopicPartition
 
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.stream.kafka.wire.requests import TopicFacts
+from fraudscore.stream.kafka.wire.topic_requests import TopicFacts
+
+log = logging.getLogger(__name__)
 
 REQUEST_TIMEOUT_MS = 10_000
 PATIENCE_SECONDS = 30.0
 
 # Codes from https://kafka.apache.org/protocol#protocol_error_codes. aiokafka doesn't know the later ones.
-_NAMES = {87: "InvalidRecord", 88: "UnstableOffsetCommit", 90: "ProducerFenced"}
+_NAMES = {87: "InvalidRecord", 88: "UnstableOffsetCommit", 90: "ProducerFenced", 100: "UnknownTopicId"}
 _BUSY = {14, 19, 20, 51, 88}  # The same broker will soon be able to answer.
-_MOVED = {3, 5, 6, 7, 9, 13, 15, 16, 56, 74, 75, 78}  # Another broker may be in charge now.
+_MOVED = {3, 5, 6, 7, 9, 13, 15, 16, 56, 74, 75, 78, 100, 103}  # Another broker may be in charge now.
+_FENCED = "another process, such as a second run of this command, took over, or the transaction timed out"
 _ADVICE = {
     10: "a batch passes the topic's max.message.bytes",
     19: "the topic has fewer replicas in sync than its min.insync.replicas",
     29: "this user lacks an ACL on the topic",
     30: "this user lacks an ACL on the group",
+    47: _FENCED,
     51: "a transaction is unfinished, as when one of its partitions has too few replicas in sync",
     53: "this user lacks an ACL on the transactional id",
     87: "the broker refused a record, as a compacted topic does when there is no key",
+    90: _FENCED,
 }
 
 
@@ -65,6 +70,11 @@ class BrokerError(FraudscoreError):
         return self.code is None or self.code in _BUSY or self.code in _MOVED
 
 
+class TopicReplacedError(FraudscoreError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(f"topic {topic} was deleted and made anew while it was in use")
+
+
 def check(action: str, *codes: int) -> None:
     """Raise for the first error. Code 55 only says that another part of the request failed."""
     if any(codes):
@@ -72,9 +82,14 @@ def check(action: str, *codes: int) -> None:
 
 
 class Cluster:
+    """While it is open, a name stands for one topic: the first whose id it saw."""
+
     def __init__(self, client: AIOKafkaClient) -> None:
         self._client = client
         self._coordinators: dict[tuple[CoordinationType, str], int] = {}
+        self._topic_ids: dict[str, str | None] = {}
+        self._muted_until: dict[tuple[int, Hashable], float] = {}
+        self.throttles = 0  # How often a broker has said that a quota was passed.
 
     @classmethod
     @asynccontextmanager
@@ -112,14 +127,21 @@ class Cluster:
 
     async def topic_id(self, topic: str) -> str | None:
         """What tells a topic from an earlier one of the same name. None where the brokers keep no ids."""
+        if topic not in self._topic_ids:
+            await self.identify(topic)
+        return self._topic_ids[topic]
 
-        async def attempt() -> str | None:
-            (found,) = (await self.ask_any(TopicFacts(topic))).to_object()["topics"]
-            check(f"describe topic {topic}", found["error_code"])
-            halves = found.get("id_high", 0), found.get("id_low", 0)
-            return struct.pack(">qq", *halves).hex() if any(halves) else None
+    async def identify(self, *topics: str) -> None:
+        """Note these topics' ids, and raise if one is no longer the topic that it was."""
 
-        return await self.retry(attempt)
+        async def attempt() -> None:
+            for found in (await self.ask_any(TopicFacts(*topics))).to_object()["topics"]:
+                topic, now = found["topic"], found.get("id")
+                check(f"describe topic {topic}", found["error_code"])
+                if self._topic_ids.setdefault(topic, now) != now:
+                    raise TopicReplacedError(topic)
+
+        await self.retry(attempt)
 
     def speaks(self, api_key: int, version: int) -> bool:
         """Whether a broker that has been connected to offers this version of a request."""
@@ -144,8 +166,10 @@ class Cluster:
 
     async def send(self, node: int, request: Any, lane: Hashable = 0) -> Any:
         """A broker answers one connection in order, so each `lane` has its own."""
+        if until := self._muted_until.get((node, lane)):
+            await _sleep_until(until)
         try:
-            return await self._client.send(node, request, group=lane)
+            response = await self._client.send(node, request, group=lane)
         except (errors.IncompatibleBrokerVersion, NotImplementedError) as error:
             raise FraudscoreError(
                 f"the broker doesn't support {type(request).__name__}. Transactions need Kafka 2.5 or later; "
@@ -154,6 +178,18 @@ class Cluster:
         # aiokafka raises KeyError when a request times out on a connection that it has already dropped.
         except (errors.KafkaError, KeyError) as error:
             raise BrokerError(f"reach broker {node}", None, type(error).__name__) from error
+        # The broker now ignores this connection for that long, so a request sent sooner could time out.
+        if throttle_ms := getattr(response, "throttle_time_ms", 0):
+            self._muted_until[node, lane] = time.monotonic() + throttle_ms / 1000
+            self.throttles += 1
+            if self.throttles == 1:
+                log.warning("broker %d is slowing this client down, because it has passed a quota", node)
+        return response
+
+    async def await_quota(self, lane: Hashable) -> None:
+        """Wait until every broker would take a request on this lane."""
+        if muted := [until for (_, its), until in self._muted_until.items() if its == lane]:
+            await _sleep_until(max(muted))
 
     async def ask_any(self, request: Any) -> Any:
         return await self.send(self._client.get_random_node(), request)
@@ -187,3 +223,8 @@ class Cluster:
                     await self.refresh()
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, 0.5)
+
+
+async def _sleep_until(moment: float) -> None:
+    if (seconds := moment - time.monotonic()) > 0:
+        await asyncio.sleep(seconds)

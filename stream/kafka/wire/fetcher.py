@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiokafka.errors import CorruptRecordException
-from aiokafka.protocol.fetch import FetchRequest
 
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.kafka.records.columns import Records
 from fraudscore.stream.kafka.records.reading import NO_END, RecordReader
 from fraudscore.stream.kafka.wire.cluster import PATIENCE_SECONDS, BrokerError, Cluster, check
+from fraudscore.stream.kafka.wire.topic_requests import Fetch
 
 FETCH_BYTES = 2 << 20
 PARTITION_BYTES = 1 << 20
 WAIT_MS = 250
-_READ_COMMITTED = 1
 _OUT_OF_RANGE = 1
+_OTHER_TOPIC_ID = 100, 103
 
 
 class OutOfRangeError(FraudscoreError):
@@ -47,6 +47,7 @@ class Fetcher:
     ) -> None:
         self._cluster = cluster
         self._topic = topic
+        self._topic_id: str | None = None
         self._ends = {partition: NO_END if ends is None else ends[partition] for partition in starts}
         self._positions = {p: offset for p, offset in starts.items() if offset < self._ends[p]}
         self._behind = set(self._positions)
@@ -61,11 +62,17 @@ class Fetcher:
         return bool(self._requests)
 
     async def __aiter__(self) -> AsyncGenerator[Fetched]:
+        self._topic_id = await self._cluster.topic_id(self._topic)
         try:
             while self._positions:
                 try:
                     yield await self._next()
+                except OutOfRangeError:
+                    await self._cluster.identify(self._topic)
+                    raise
                 except BrokerError as error:
+                    if error.code in _OTHER_TOPIC_ID:
+                        await self._cluster.identify(self._topic)
                     waited = time.monotonic() - min(self._answered[p] for p in self._positions)
                     if not error.passing or waited > PATIENCE_SECONDS:
                         raise
@@ -106,7 +113,7 @@ class Fetcher:
             elif node not in busy:
                 wanted = [(p, self._positions[p], self.partition_bytes) for p in partitions]
                 wait = 1 if self.paused & self._behind else WAIT_MS
-                request = FetchRequest(wait, 1, share, _READ_COMMITTED, [(self._topic, wanted)])
+                request = Fetch(self._topic, self._topic_id, wanted, wait, share)
                 task = asyncio.create_task(self._cluster.send(node, request, lane=self._topic))
                 self._requests[task] = node, partitions
 

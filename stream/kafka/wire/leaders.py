@@ -8,7 +8,7 @@ from aiokafka.client import CoordinationType
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from fraudscore.stream.kafka.wire.cluster import Cluster, check
-from fraudscore.stream.kafka.wire.requests import TopicFacts
+from fraudscore.stream.kafka.wire.topic_requests import TopicFacts
 from fraudscore.stream.kafka.wire.writer import Place
 from fraudscore.stream.waiting import together
 

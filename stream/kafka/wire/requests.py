@@ -1,27 +1,14 @@
-"""Requests that aiokafka lacks, to fence (KIP-447) and describe transactions and topics, and a faster one.
+"""Requests about transactions that aiokafka lacks: to fence them (KIP-447), and to describe them.
 
 These classes extend aiokafka's protocol layer, which is not a public interface.
 """
 
-import struct
 from typing import Any
 
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.commit import OffsetFetchRequest_v3
-from aiokafka.protocol.metadata import MetadataRequest_v4
-from aiokafka.protocol.produce import ProduceRequest_v3, ProduceRequest_v7
-from aiokafka.protocol.types import (
-    Boolean,
-    CompactArray,
-    CompactString,
-    Int16,
-    Int32,
-    Int64,
-    Schema,
-    String,
-)
+from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
 
-_ALL_REPLICAS = -1
 _TEXT = CompactString("utf-8")
 
 
@@ -136,106 +123,3 @@ class TransactionState(Request[_DescribeTransactions]):
 
     def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
         return request_struct_class([self._transaction])
-
-
-_UUID = ("id_high", Int64), ("id_low", Int64)
-_PARTITION = (
-    ("error_code", Int16),
-    ("partition", Int32),
-    ("leader", Int32),
-    ("leader_epoch", Int32),
-    *((name, CompactArray(Int32)) for name in ("replicas", "in_sync", "offline")),
-)
-_TOPIC = (
-    ("error_code", Int16),
-    ("topic", _TEXT),
-    *_UUID,
-    ("internal", Boolean),
-    ("partitions", CompactArray(*_PARTITION, tagged_fields=())),
-    ("operations", Int32),
-)
-
-
-class _MetadataResponse(Response):
-    API_KEY, API_VERSION = 3, 10
-    SCHEMA = Schema(
-        ("throttle_time_ms", Int32),
-        (
-            "brokers",
-            CompactArray(
-                ("node", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), tagged_fields=()
-            ),
-        ),
-        ("cluster", _TEXT),
-        ("controller", Int32),
-        ("topics", CompactArray(*_TOPIC, tagged_fields=())),  # What follows is left unread.
-    )
-
-
-class _Metadata(RequestStruct):
-    API_KEY, API_VERSION = 3, 10
-    RESPONSE_TYPE = _MetadataResponse
-    SCHEMA = Schema(
-        ("topics", CompactArray(*_UUID, ("topic", _TEXT), tagged_fields=())),
-        ("create", Boolean),
-        ("cluster_operations", Boolean),
-        ("topic_operations", Boolean),
-        tagged_fields=(),
-    )
-
-
-class TopicFacts(Request[MetadataRequest_v4 | _Metadata]):
-    """Asks for topics' ids and leaders. Version 4, for Kafka before 2.8, has no ids or epochs."""
-
-    API_KEY = 3
-
-    def __init__(self, *topics: str) -> None:
-        self._topics = topics
-
-    def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
-        if request_struct_class is _Metadata:
-            return _Metadata([(0, 0, topic) for topic in self._topics], False, False, False)
-        return request_struct_class(self._topics, False)
-
-
-class _JoinedOnce:
-    """aiokafka's encoder copies the batches again at each of the six levels that they are nested in."""
-
-    transactional_id: str | None
-    required_acks: int
-    timeout: int
-    topics: list[tuple[str, list[tuple[int, bytes]]]]
-
-    def encode(self) -> bytes:
-        text = String("utf-8").encode
-        parts = [
-            text(self.transactional_id),
-            struct.pack(">hii", self.required_acks, self.timeout, len(self.topics)),
-        ]
-        for topic, partitions in self.topics:
-            parts += text(topic), struct.pack(">i", len(partitions))
-            for partition, data in partitions:
-                parts += struct.pack(">ii", partition, len(data)), data
-        return b"".join(parts)
-
-
-class _Produce3(_JoinedOnce, ProduceRequest_v3):
-    pass
-
-
-class _Produce7(_JoinedOnce, ProduceRequest_v7):
-    pass
-
-
-class Produce(Request[_Produce3 | _Produce7]):
-    """Answered once every replica in sync has the batches."""
-
-    API_KEY = 0
-
-    def __init__(
-        self, transaction: str | None, timeout_ms: int, topics: list[tuple[str, list[tuple[int, bytes]]]]
-    ) -> None:
-        self._fields = transaction, _ALL_REPLICAS, timeout_ms, topics
-
-    def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
-        return request_struct_class(*self._fields)

@@ -4,12 +4,13 @@ A transaction ends with a marker, commit or abort, on each of its partitions. Ka
 marker of a partition that has no leader at that moment (KAFKA-20734). Its records stay undecided, and share
 the fate of the producer's next transaction there: an abort loses them, and a commit publishes aborted ones.
 So where that may have happened, the ending is repeated first, by an empty transaction on every partition.
+If a second failure comes between, the next holder of the id finds out from the receipt, in receipts.py.
 """
 
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,8 +21,9 @@ from fraudscore.stream.kafka.records.building import RecordBatch
 from fraudscore.stream.kafka.wire.cluster import Cluster
 from fraudscore.stream.kafka.wire.leaders import Leaders
 from fraudscore.stream.kafka.wire.offsets import Group, Positions, by_topic
+from fraudscore.stream.kafka.wire.receipts import Receipt, lost_batches
 from fraudscore.stream.kafka.wire.requests import FencedOffsetCommit, TransactionState
-from fraudscore.stream.kafka.wire.writer import Place, Writer, partition_codes
+from fraudscore.stream.kafka.wire.writer import LANE, Place, Writer, partition_codes
 from fraudscore.stream.waiting import together
 
 # No outage is shorter than this. So leaders seen since still hold, and a longer wait may have been one.
@@ -30,7 +32,7 @@ _CLAIM_SECONDS = 5
 _KAFKA_4_3 = 35, 5  # Brokers don't tell their release, but DescribeLogDirs gained this version in it.
 _UNFINISHED, _UNKNOWN_ID = 51, 105
 _COMMITS = "PrepareCommit", "CompleteCommit"
-_NO_TRANSACTION = "", "Empty", "Dead"
+_NO_PRODUCER = "", "Dead"
 
 
 class TransactionalWriter(Writer):
@@ -52,17 +54,20 @@ class TransactionalWriter(Writer):
         self._unchecked = False  # Whether the last transaction may lack a marker.
         self._leaders: Leaders | None = None  # As seen before that transaction ended.
         self._wary = False  # Whether the brokers may skip markers.
+        self._since_ms = 0  # The timestamp of the first transaction that may lack a marker.
+        self._found_aborted = False  # Whether `start` found, or caused, an abort.
 
     async def start(self) -> None:
         self._added.clear()
-        self._filled = self._last_was_commit = False
+        self._filled = self._last_was_commit = self._found_aborted = False
         await self._call("start a producer", ApiVersionRequest())  # A connection learns the versions.
         self._wary = self._cluster.speaks(*_KAFKA_4_3)
-        if not self._wary or await self._state() in _NO_TRANSACTION:
+        if not self._wary or await self._state() in _NO_PRODUCER:
             await super().start()
             return
         self._leaders = await self._await_leaders()
         self._last_was_commit = await self._state() in _COMMITS  # Claiming the id aborts an open one.
+        self._found_aborted = not self._last_was_commit
         # It also makes the coordinator forget the ending, so an interruption waits until that is repeated.
         claiming = asyncio.create_task(self._claim())
         try:
@@ -74,17 +79,38 @@ class TransactionalWriter(Writer):
             raise
         await self.settle()
 
+    def receipt(self) -> Receipt | None:
+        """Call it before every commit or none: it also dates that commit's batches."""
+        if not self._wary:
+            return None
+        self._stamp_ms = max(time.time_ns() // 1_000_000, (self._stamp_ms or 0) + 1)
+        if not self._unchecked or not self._since_ms:
+            self._since_ms = self._stamp_ms
+        return Receipt(self._producer, self._epoch, self._since_ms, self._stamp_ms)
+
+    async def lost(
+        self, receipt: Receipt | None, topics: Iterable[str], progressed: Callable[[], None] = lambda: None
+    ) -> list[RecordBatch]:
+        """After `start`, what an earlier holder committed to `topics` and Kafka dropped. Commit it first."""
+        if receipt is None or not self._found_aborted:
+            return []
+        return await lost_batches(self._cluster, receipt, topics, progressed)
+
     async def begin(self, places: Iterable[Place], group: Group | None) -> None:
         """A transaction opens only when the one before it is over, so that is the moment to check it."""
         if self._added:
             return
+        await self._cluster.await_quota(LANE)  # With the transaction open, it could time out.
         places, began = list(places), time.monotonic()
         await self._add(places, group)
         self._wary = self._wary or self._cluster.speaks(*_KAFKA_4_3)  # Brokers are upgraded while we run.
-        if self._added and self._wary and not self._calm() and await self._in_doubt(began):
+        if not self._added or not self._wary or self._calm():
+            return
+        if await self._in_doubt(began):
             await self._end(self._last_was_commit)  # Waiting with it open would let it time out.
             await self._mend()
             await self._add(places, group)
+        self._since_ms = self._stamp_ms or 0
 
     async def commit(self, batches: Sequence[RecordBatch], group: Group, positions: Positions) -> None:
         """Exactly once: the brokers refuse the offsets, and so all of it, from a member that was replaced."""

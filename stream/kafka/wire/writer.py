@@ -11,13 +11,16 @@ from aiokafka.protocol.transaction import InitProducerIdRequest
 from fraudscore.stream.kafka.records.building import RecordBatch
 from fraudscore.stream.kafka.wire.cluster import REQUEST_TIMEOUT_MS, Cluster, check
 from fraudscore.stream.kafka.wire.offsets import Group, Positions, by_topic
-from fraudscore.stream.kafka.wire.requests import Produce
+from fraudscore.stream.kafka.wire.receipts import Receipt
+from fraudscore.stream.kafka.wire.topic_requests import Produce
 from fraudscore.stream.waiting import together
 
 TRANSACTION_TIMEOUT_MS = 30_000
 SEQUENCES = 2**31  # After the last sequence number comes 0.
 _REQUEST_BYTES = 8 << 20
 _ALREADY_WRITTEN = 46
+_LEAST_SHARE = 1 / 16
+LANE = "writing"  # A quota mutes the connection that passed it, and should hold up no other request.
 
 Place = tuple[str, int]
 
@@ -35,6 +38,9 @@ class Writer:
         self._cluster = cluster
         self._producer = self._epoch = -1
         self.sequences: defaultdict[Place, int] = defaultdict(int)
+        self._stamp_ms: int | None = None
+        # How much of its usual size the next commit should have. Under a quota, a full one would time out.
+        self.share = 2 * _LEAST_SHARE
 
     async def start(self) -> None:
         request = InitProducerIdRequest(self.transaction, TRANSACTION_TIMEOUT_MS)
@@ -46,6 +52,7 @@ class Writer:
         queues: dict[Place, deque[RecordBatch]] = defaultdict(deque)
         for batch in batches:
             queues[batch.topic, batch.partition].append(batch)
+        throttles = self._cluster.throttles
         while queues:
             # A request may hold only one batch for each partition.
             unsent, size = {}, 0
@@ -57,6 +64,8 @@ class Writer:
                 if size > _REQUEST_BYTES:
                     break
             await self._produce(unsent)
+        throttled = self._cluster.throttles > throttles
+        self.share = _LEAST_SHARE if throttled else min(self.share * 2, 1)
 
     async def begin(self, places: Iterable[Place], group: Group | None) -> None:
         """Optional: take the round trips that precede any batch, for partitions that `commit` will use."""
@@ -66,6 +75,10 @@ class Writer:
         await self.write(batches)
         request = OffsetCommitRequest(group.name, group.generation, group.member, -1, by_topic(positions))
         await self._commit_offsets(group, request)
+
+    def receipt(self) -> Receipt | None:
+        """What the next commit should store with its offsets, so that a successor can check it."""
+        return None
 
     async def abort(self) -> None:
         """Outside a transaction, what is written stays."""
@@ -78,14 +91,16 @@ class Writer:
             return batch.encode()
         sequence = self.sequences[place]
         self.sequences[place] = (sequence + batch.count) % SEQUENCES
-        return batch.encode(self._producer, self._epoch, sequence, self.transaction is not None)
+        return batch.encode(
+            self._producer, self._epoch, sequence, self.transaction is not None, self._stamp_ms
+        )
 
     async def _produce(self, unsent: dict[Place, bytes]) -> None:
         async def send(node: int, topics: dict[str, list[tuple[int, bytes]]]) -> None:
             request = Produce(self.transaction, REQUEST_TIMEOUT_MS // 2, list(topics.items()))
             answers = [
                 (topic, partition, code)
-                for topic, partitions in (await self._cluster.send(node, request)).topics
+                for topic, partitions in (await self._cluster.send(node, request, LANE)).topics
                 for partition, code, *_ in partitions
             ]
             for topic, partition, code in sorted(answers, key=lambda answer: answer[2] != 0):

@@ -2,12 +2,12 @@
 
 import inspect
 
-from tests.faults.scenarios import brokers, controls, inputs, processes, state
+from tests.faults.scenarios import brokers, controls, deletions, inputs, processes, state
 
 # The slowest come first, so that they overlap with the rest.
 SHORT = {
     name: scenario
-    for module in (brokers, processes, controls, state, inputs)
+    for module in (brokers, processes, controls, state, deletions, inputs)
     for name, scenario in vars(module).items()
     if inspect.isfunction(scenario) and scenario.__module__ == module.__name__ and not name.startswith("_")
 }

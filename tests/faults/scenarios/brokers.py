@@ -1,11 +1,15 @@
 """Brokers that stop, crash or refuse."""
 
 import signal
+import subprocess
 import time
 
+from confluent_kafka.admin import ConfigResource
+
 from fraudscore.stream.kafka.wire.cluster import REQUEST_TIMEOUT_MS
-from tests.faults.process import wait_for
+from tests.faults.process import ROOT, wait_for
 from tests.faults.workload import summaries, transactions
+from tests.kafka import jars
 
 # Too small for any verdict. It must hold a transaction's 78-byte marker, or Kafka itself can never abort.
 TOO_SMALL_BYTES = 120
@@ -57,12 +61,12 @@ def one_broker_of_three_lost(stage):
     rig.check()
 
 
-def _lose_a_leader_before_a_commit(stage):
+def _lose_a_leader_before_a_commit(stage, fault="freeze-before-commit"):
     """Topics have one replica, Kafka's default. The worker is left frozen, its verdicts written."""
     cluster = stage.cluster(nodes=3, properties={"default.replication.factor": 1, "min.insync.replicas": 1})
     rig = stage.rig(transactions, broker=cluster.broker)
     rig.feed(500)
-    worker = rig.worker(fault="freeze-before-commit").scoring()
+    worker = rig.worker(fault=fault).scoring()
     worker.strike()
     cluster.stop(rig.leader_of_unfinished(rig.output))
     return cluster, rig, worker
@@ -79,6 +83,33 @@ def commit_with_no_leader(stage):
     rig.check()
 
 
+def abort_that_takes_a_commit_with_it(stage):
+    """The next transaction opens too soon, so its abort does drop the verdicts. They are written again."""
+    cluster, rig, worker = _lose_a_leader_before_a_commit(stage, "outage-unseen")
+    worker.resume()
+    time.sleep(3)
+    worker.kill()
+    cluster.start()
+    successor = rig.worker().scoring()
+    rig.check()
+    assert "which are now written again" in successor.log
+
+
+def split_transactions(stage):
+    """Verdicts that were dropped are written again. If their offsets were dropped, the worker stops."""
+    rig = stage.rig(transactions, 2000)
+    for fault in "drop-verdicts", "drop-offsets":
+        rig.send(1000)
+        rig.worker("--session-timeout", 6, fault=fault).ended()
+        successor = rig.worker()
+        if fault == "drop-verdicts":
+            rig.answered()
+            rig.check()
+            assert "which are now written again" in successor.log
+    assert successor.ended() == 1 and "going on would repeat them" in successor.log
+    assert rig.ledger.tally(rig.due).repeated == 0
+
+
 def takeover_with_no_leader(stage):
     """Nor must a later commit publish the verdicts of a worker that died."""
     cluster, rig, worker = _lose_a_leader_before_a_commit(stage)
@@ -89,6 +120,26 @@ def takeover_with_no_leader(stage):
     cluster.start()
     successor.scoring()
     rig.check()
+
+
+def managed_cluster(stage):
+    """It refuses most topic settings, and has a quota under which a full transaction would time out."""
+    policy = ROOT / "tests/kafka/FixedSettings.java"
+    subprocess.run(
+        ["javac", "-proc:none", "-cp", jars.fetch() / "*", "-d", stage.folder / "kafka", policy], check=True
+    )
+    cluster = stage.cluster(properties={"create.topic.policy.class.name": "FixedSettings"})
+    quota = "--add-config", "producer_byte_rate=150000", "--client", "fraudscore"
+    command = jars.java("kafka.admin.ConfigCommand", "--bootstrap-server", cluster.broker, "--alter", *quota)
+    subprocess.run(command, check=True, capture_output=True)
+    rig = stage.rig(transactions, 25_000, broker=cluster.broker, partitions=1, output_partitions=1)
+    rig.send(25_000)
+    worker = rig.worker()
+    rig.check()
+    assert "has passed a quota" in worker.log and "error" not in worker.log
+    state = ConfigResource("topic", rig.state)
+    settings = rig.admin.describe_configs([state])[state].result()
+    assert (settings["cleanup.policy"].value, settings["segment.ms"].value) == ("compact", "600000")
 
 
 def output_that_rejects_writes(stage):

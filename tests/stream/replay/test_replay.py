@@ -196,10 +196,10 @@ def test_a_replay_that_dies_in_a_transaction_resumes_without_repeats(
     monkeypatch.setattr("fraudscore.stream.replay.publishing.BACKLOG_BYTES", 0)
     write, calls = TransactionalWriter.write, []
 
-    async def write_then_die(*arguments):
-        await write(*arguments)
-        calls.append(None)
-        if len(calls) == 3:
+    async def write_then_die(writer, batches):
+        await write(writer, batches)
+        calls.append(bool(batches))
+        if sum(calls) == 2:
             raise Crash
 
     with monkeypatch.context() as patch, pytest.raises(Crash):

@@ -9,7 +9,14 @@ from fraudscore.stream.kafka.records.building import BatchBuilder
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.worker.committer import Committer
 
-SETTINGS = SimpleNamespace(input="in", scored_topic="in", output="out", dead_letter="dead")
+SETTINGS = SimpleNamespace(
+    input="in",
+    scored_topic="in",
+    output="out",
+    dead_letter="dead",
+    state_topic="state",
+    bookmark_topic="marks",
+)
 
 
 class SlowWriter:
@@ -20,6 +27,9 @@ class SlowWriter:
 
     async def begin(self, places, group):
         await asyncio.sleep(0)
+
+    def receipt(self):
+        return None
 
     async def settle(self):
         self.settled.put_nowait(list(self.offsets))
@@ -34,7 +44,7 @@ class SlowWriter:
 def test_a_caught_up_reader_waits_out_a_commit_and_causes_no_empty_one(more_expected):
     async def run():
         writer = SlowWriter()
-        committer = Committer(SETTINGS, writer, None, Monitor(), None)
+        committer = Committer(SETTINGS, writer, None, Monitor(), None, ("in", 0))
         committer.write_to([BatchBuilder("out", 1), BatchBuilder("dead", 1)])
         running = asyncio.create_task(committer.run())
         committer.advance("in", {0: 5})
@@ -56,7 +66,7 @@ def test_the_last_commit_is_settled_when_the_input_pauses_and_at_the_end():
     async def run():
         writer = SlowWriter()
         writer.answered.set()
-        committer = Committer(SETTINGS, writer, None, Monitor(), None)
+        committer = Committer(SETTINGS, writer, None, Monitor(), None, ("in", 0))
         committer.write_to([BatchBuilder("out", 1), BatchBuilder("dead", 1)])
         running = asyncio.create_task(committer.run())
         committer.advance("in", {0: 5})
