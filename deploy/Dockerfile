@@ -15,8 +15,11 @@ COPY trainer trainer
 RUN uv sync --frozen --no-default-groups --no-editable
 
 FROM python:3.15-slim
-# A new named volume takes its owner from the folder that it is mounted on.
-RUN useradd --uid 10001 --no-create-home fraudscore && install -d -o fraudscore /registry /data
+# LightGBM, which grows trees in training, needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -r /var/lib/apt/lists
+# A new named volume takes its owner from the folder that it is mounted on. The user has no home, so no
+# secret is made where it would be lost with the container.
+RUN useradd --uid 10001 --no-create-home fraudscore && install -d -o fraudscore /registry /data /config
 COPY --from=build /opt/fraudscore /opt/fraudscore
 # Numba would otherwise try to keep its compiled code beside the read-only sources.
 ENV PATH=/opt/fraudscore/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba

@@ -6,6 +6,11 @@ x-fraudscore: &fraudscore
   read_only: true
   tmpfs: [/tmp]
 
+# Unless the shell gives one, the first service that needs the secret makes it in a volume of its own.
+x-secret: &secret
+  FRAUDSCORE_SECRET:
+  XDG_CONFIG_HOME: /config
+
 services:
   kafka:
     image: apache/kafka:4.4.0
@@ -46,7 +51,8 @@ services:
       - --locations=/data/locations.csv
       - --labels=/data/chargebacks.csv
       - --registry=/registry
-    volumes: ["data:/data:ro", "registry:/registry"]
+    environment: *secret
+    volumes: ["data:/data:ro", "registry:/registry", "secret:/config"]
     depends_on:
       simulate: {condition: service_completed_successfully}
 
@@ -54,12 +60,13 @@ services:
     <<: *fraudscore
     command: [worker, /registry, --metrics-host=0.0.0.0, --metrics-port=9464]
     environment:
+      <<: *secret
       FRAUDSCORE_BROKER: kafka:9092
       FRAUDSCORE_INPUT: transactions
       FRAUDSCORE_OUTPUT: verdicts
       FRAUDSCORE_DEAD_LETTER: dead-letters
       FRAUDSCORE_GROUP: fraudscore
-    volumes: ["registry:/registry:ro"]
+    volumes: ["registry:/registry:ro", "secret:/config"]
     deploy: {replicas: 2}
     restart: unless-stopped
     stop_grace_period: 30s
@@ -100,3 +107,4 @@ services:
 volumes:
   data:
   registry:
+  secret:

@@ -1,4 +1,6 @@
 # Set the image, the broker and the topics here, then: kubectl apply -k deploy/kubernetes
+# Make the secret once, first:
+#   openssl rand -hex 32 | kubectl create secret generic fraudscore-secret --from-file=secret=/dev/stdin
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -38,6 +38,8 @@ spec:
                 - --locations=/data/locations.csv
                 - --labels=/data/chargebacks.csv
                 - --registry=/registry
+              env:
+                - {name: FRAUDSCORE_SECRET_FILE, value: /secret/secret}
               resources:
                 requests: {cpu: "2", memory: 4Gi}
                 limits: {memory: 6Gi}
@@ -48,11 +50,14 @@ spec:
               volumeMounts:
                 - {name: registry, mountPath: /registry}
                 - {name: history, mountPath: /data, readOnly: true}
+                - {name: secret, mountPath: /secret, readOnly: true}
                 - {name: tmp, mountPath: /tmp}
           volumes:
             - name: registry
               persistentVolumeClaim: {claimName: fraudscore-registry}
             - name: history
               persistentVolumeClaim: {claimName: fraudscore-history}
+            - name: secret
+              secret: {secretName: fraudscore-secret}
             - name: tmp
               emptyDir: {}

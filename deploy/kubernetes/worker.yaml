@@ -8,6 +8,10 @@ spec:
     matchLabels: {app.kubernetes.io/name: fraudscore, app.kubernetes.io/component: worker}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  # A new worker that dead-letters everything turns unready within this time, which halts its rollout. The
+  # rollout goes on by itself once the input is mended, and a later one replaces it.
+  minReadySeconds: 15
+  progressDeadlineSeconds: 600
   template:
     metadata:
       labels: {app.kubernetes.io/name: fraudscore, app.kubernetes.io/component: worker}
@@ -42,6 +46,8 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
             timeoutSeconds: 5
+          env:
+            - {name: FRAUDSCORE_SECRET_FILE, value: /secret/secret}
           resources:
             requests: {cpu: "1", memory: 512Mi}
             limits: {memory: 2Gi}
@@ -51,9 +57,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: registry, mountPath: /registry, readOnly: true}
+            - {name: secret, mountPath: /secret, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: registry
           persistentVolumeClaim: {claimName: fraudscore-registry}
+        - name: secret
+          secret: {secretName: fraudscore-secret}
         - name: tmp
           emptyDir: {}

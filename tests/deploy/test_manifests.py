@@ -13,6 +13,7 @@ import typer.main
 import yaml
 
 from fraudscore.cli.main import build_app
+from fraudscore.model.secret import FILE_VARIABLE, VARIABLE
 from tests.faults.process import ROOT, Worker, wait_for
 from tests.kafka import clients
 
@@ -85,6 +86,20 @@ def test_the_job_writes_the_registry_that_workers_read(kinds, pods, monkeypatch)
     assert claim(pods["retrain"], job["registry"]) == claim(pods["worker"], worker["model"])
 
 
+def test_the_job_and_the_workers_are_given_one_secret(pods, services):
+    def secret(pod):
+        [container] = pod["containers"]
+        [path] = [each["value"] for each in container["env"] if each["name"] == FILE_VARIABLE]
+        [name] = [m["name"] for m in container["volumeMounts"] if m["mountPath"] == os.path.dirname(path)]
+        return path, next(volume["secret"] for volume in pod["volumes"] if volume["name"] == name)
+
+    assert secret(pods["retrain"]) == secret(pods["worker"])
+    for service in services["retrain"], services["worker"]:
+        volumes = {volume["target"]: volume["source"] for volume in service["volumes"]}
+        assert volumes[service["environment"]["XDG_CONFIG_HOME"]] == "secret"
+        assert service["environment"][VARIABLE] == os.environ[VARIABLE]
+
+
 @pytest.mark.parametrize(("status", "reported"), [(0, 0), (4, 0), (1, 1), (2, 2), (137, 137)])
 def test_a_rejected_candidate_is_no_failure_of_the_job(pods, services, tmp_path, status, reported):
     stand_in = tmp_path / "fraudscore"
@@ -121,6 +136,8 @@ def test_the_compose_files_commands_work_in_turn(services, fraudscore, broker, t
 
     for name, value in services["worker"]["environment"].items():
         monkeypatch.setenv(name, broker if name == "FRAUDSCORE_BROKER" else f"{prefix}-{value}")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.delenv(VARIABLE)
     with ExitStack() as stack:
         stack.callback(clients.delete_topics, broker, prefix)
         fraudscore(*command("simulate"), "--rows=20000")

@@ -3,6 +3,7 @@
 import csv
 import json
 import zlib
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -10,9 +11,13 @@ from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
+from fraudscore.model.features.cards.changelog import StoredCardState
+from fraudscore.stream.kafka.records.building import BatchBuilder
+from fraudscore.stream.worker.state import SEGMENT_SECONDS, Checkpoint, PartitionState
 from tests.kafka import clients
 from tests.stream.worker.running import card_model, expected, transactions
 
+SAMPLES = Path(__file__).parents[2] / "formats/v1"
 MODEL = card_model()
 EVENTS = transactions(3000)
 LIBRDKAFKA = {"partitioner": "consistent_random"}
@@ -113,6 +118,8 @@ def test_a_topic_keyed_by_id_is_regrouped_in_order_of_time(pipeline, saved):
     assert all(
         message.key().decode() == json.loads(message.value())["id"] for message in pipeline.messages(0)
     )
+    regrouped = clients.read_committed(pipeline.broker, f"{pipeline.group}-by-card", len(events))
+    assert {message.key() for message in regrouped} == {None}
     (letter,) = pipeline.dead_letters(1)
     assert (letter.value(), dict(letter.headers())["fraudscore-topic"].decode()) == (b"{", pipeline.input)
 
@@ -156,3 +163,41 @@ def test_expired_offsets_resume_from_the_state_but_a_recreated_input_is_refused(
 def test_card_state_needs_exactly_once(pipeline, saved, fraudscore):
     done = fraudscore("worker", saved(MODEL), *pipeline.arguments(), "--guarantee", "at-least-once", status=2)
     assert "exactly-once" in done.stderr
+
+
+def test_format_1_is_sealed_on_a_quiet_partition_and_then_needs_its_secret(pipeline, fraudscore, monkeypatch):
+    model, topic = next(SAMPLES.glob("registry/models/000001-*")), f"{pipeline.group}-card-state"
+    pipeline.input = clients.create_topic(pipeline.broker, pipeline.input + "-single")
+    clients.create_topic(pipeline.broker, topic, config={"cleanup.policy": "compact"})
+    old = [tuple(record) for record in msgspec.msgpack.decode((SAMPLES / "card-state.msgpack").read_bytes())]
+    checkpoint = json.dumps({"format": 1, "topic": pipeline.input, "offset": 0})
+    clients.produce(pipeline.broker, topic, [*old, (b"checkpoint", checkpoint)])
+    with pipeline.worker(model):
+        written = clients.read_committed(pipeline.broker, topic, 2 * len(old) + 3)
+    left = {message.key(): message.value() for message in written}
+    assert [left.pop(key) for key, _ in old] == [None] * len(old)
+    assert json.loads(left.pop(b"checkpoint"))["format"] == 2
+    assert [value[0] for value in left.values()] == [2]
+
+    events, verdicts = (
+        list(map(json.loads, (SAMPLES / f"1-{name}.jsonl").read_text().splitlines()))
+        for name in ("events", "verdicts")
+    )
+    pipeline.send(events, "card")
+    with monkeypatch.context() as patch:
+        patch.setenv("FRAUDSCORE_SECRET", "that of another deployment")
+        refused = fraudscore("worker", model, *pipeline.arguments(), status=1, timeout=60)
+    assert "card state was sealed with another secret" in refused.stderr
+    with pipeline.worker(model):
+        scores = {id: verdict["score"] for id, verdict in pipeline.verdicts(len(events)).items()}
+    assert scores == pytest.approx({verdict["id"]: verdict["score"] for verdict in verdicts})
+
+
+def test_a_quiet_partition_is_due_one_more_record():
+    builder, checkpoint = BatchBuilder("state", 1), Checkpoint(topic="events", offset=0)
+    state = PartitionState(0, StoredCardState(), checkpoint)
+    for quiet, records in (SEGMENT_SECONDS - 5, 0), (10, 1):
+        state.quiet_since -= quiet
+        state.save(builder, checkpoint)
+        assert len(builder.take()) == records
+    assert not state.due
