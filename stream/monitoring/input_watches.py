@@ -75,12 +75,14 @@ class DeadLetterWatch(_EventWatch):
     def __init__(self, scorer: Scorer, clock: Callable[[], float]) -> None:
         super().__init__(scorer, clock)
         self._scored: Bools = np.ones(_LATEST_EVENTS, bool)
+        self._dead = 0
 
     def observe(self, events: Events) -> None:
-        if not events.problems and self._scored.all():
+        if not events.problems and not self._dead:
             return
         self._scored = np.concatenate([self._scored, events.good[-_LATEST_EVENTS:]])[-_LATEST_EVENTS:]
-        if (dead := int(np.count_nonzero(~self._scored))) <= _MOST_DEAD_LETTERS:
+        self._dead = dead = int(np.count_nonzero(~self._scored))
+        if dead <= _MOST_DEAD_LETTERS:
             self._find(None)
         elif events.problems:
             latest = events.problems[max(events.problems)]

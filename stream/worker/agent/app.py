@@ -86,7 +86,7 @@ async def _serve(context: WorkerContext) -> None:
         ended.set()
 
     await context.prepare()
-    await preflight(context.settings, context.models.scorer)
+    await preflight(context.settings, context.models.scorer, context.bookmarked)
     precompile(context.step(), context.stateful)
     for number in signal.SIGTERM, signal.SIGINT:
         loop.add_signal_handler(number, ended.set)

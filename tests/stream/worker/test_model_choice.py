@@ -10,7 +10,7 @@ from fraudscore.model.storage.registry import Registry
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.worker.models import Models
 from fraudscore.stream.worker.preflight import GroupHistory
-from tests.stream.worker.running import SHOPS, card_model, summaries, summary_model, transactions
+from tests.stream.worker.running import SHOPS, card_model, expected, summaries, summary_model, transactions
 from tests.stream.worker.test_swapping import promote, summary_of
 
 MODELS = {
@@ -64,3 +64,22 @@ def test_without_a_pointer_only_the_groups_word_is_taken(tmp_path, damage):
     assert started(tmp_path, "old", "summaries") == ("old", 1)
     with pytest.raises(ModelError, match=r"promote"):
         started(tmp_path, None, "summaries")
+
+
+def test_a_restarted_worker_goes_on_with_the_model_that_its_group_ran(pipeline, tmp_path):
+    events = summaries(400)
+    promote(registry := tmp_path / "registry", MODELS["old"])
+    troubles = [
+        lambda: None,
+        lambda: promote(registry, MODELS["reordered"]),
+        lambda: promote(registry, MODELS["damaged"], damage=True),
+        lambda: (registry / "current.json").write_text(""),
+    ]
+    for done, trouble in enumerate(troubles):
+        trouble()
+        with pipeline.worker(registry) as worker:
+            pipeline.send(events[done * 100 :][:100])
+            verdicts = pipeline.verdicts(done * 100 + 100)
+            assert worker.metric("model_refused") == worker.metric("model_refusals_total") == bool(done)
+            assert (f"kept {MODELS['old'].hash}" in worker.log) == bool(done)
+    assert verdicts == expected(MODELS["old"], events)

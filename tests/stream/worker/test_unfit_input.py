@@ -1,15 +1,18 @@
 """A topic that is blocked, or doesn't suit its model: refused at a group's start, and shown later on."""
 
+import json
 import re
+import time
 
 import msgspec
 import numpy as np
 import pytest
+from confluent_kafka import Producer
 
 from fraudscore.model.decision.baseline import Baseline
 from tests.faults.process import get
 from tests.kafka import clients
-from tests.stream.worker.running import card_model, expected, transactions
+from tests.stream.worker.running import card_model, expected, summaries, summary_model, transactions
 
 EVENTS = transactions(900)
 
@@ -71,4 +74,42 @@ def test_a_few_odd_events_pass_and_a_later_change_shows_without_a_restart(pipeli
             status, reason = checks(worker)
             assert status == 200 and remedy in reason
         pipeline.send(EVENTS[400:], "card")
+        worker.ready()
+
+
+def test_a_group_that_began_on_an_empty_topic_is_never_stopped_and_says_what_is_wrong(pipeline, saved, model):
+    with pipeline.worker(saved(model)) as worker:
+        worker.ready()
+        pipeline.send(in_cents(EVENTS[:40]), "card")
+        worker.says("--minor-units")
+    pipeline.send(in_cents(EVENTS[40:]), "card")
+    with pipeline.worker(saved(model)) as worker:
+        assert len(pipeline.verdicts(len(EVENTS))) == len(EVENTS)
+        worker.until(lambda: "--minor-units" in checks(worker)[1])
+
+
+def test_only_a_transaction_that_stays_open_makes_a_worker_unready(pipeline, saved):
+    producer = Producer({"bootstrap.servers": pipeline.broker, "transactional.id": clients.unique()})
+    producer.init_transactions(clients.PATIENCE_SECONDS)
+    events = summaries(12)
+
+    def open_with(event):
+        producer.begin_transaction()
+        producer.produce(pipeline.input, json.dumps(event), partition=1)
+        producer.flush()
+
+    with pipeline.worker(saved(summary_model()), "--stall-seconds", 4) as worker:
+        worker.ready()
+        for event in events[:-1]:
+            open_with(event)
+            time.sleep(0.5)
+            producer.commit_transaction()
+        assert "blocked" not in worker.log
+        open_with(events[-1])
+        worker.until(lambda: worker.metric("input_blocked"))
+        status, reason = checks(worker)
+        assert status == 200 and "open transaction: partition 1" in reason
+        assert worker.metric("held_back_events") == worker.metric("lag_events") == 1
+        producer.commit_transaction()
+        assert pipeline.verdicts(12) == expected(summary_model(), events)
         worker.ready()
