@@ -56,7 +56,7 @@ class _Command:
 
 def run(seed: int) -> None:
     logging.getLogger(progress.__name__).setLevel(logging.WARNING)
-    topics = EVENTS, VERDICTS, DEAD_LETTERS, f"{GROUP}-card-state"
+    topics = EVENTS, VERDICTS, DEAD_LETTERS, f"{GROUP}-card-state", f"{GROUP}-bookmarks"
     with tempfile.TemporaryDirectory() as name, embedded_broker(*topics) as broker:
         folder, connection = Path(name), Connection(broker)
         stream = _simulate(folder, seed)

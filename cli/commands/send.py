@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
-lazy import asyncio
 
 import typer
 
@@ -11,6 +10,7 @@ from fraudscore.cli.options.kafka import KafkaOptions
 lazy from fraudscore.files import read_messages
 lazy from fraudscore.model.storage.registry import open_model
 lazy from fraudscore.stream.kafka.sending import Keyed, send
+lazy from fraudscore.stream.waiting import run_interruptibly
 
 
 @expand
@@ -45,7 +45,7 @@ def command(
             bad_rows += batch.bad
             yield batch.keys, batch.values
 
-    sent = asyncio.run(send(connection, topic, events(), partitions))
+    sent = run_interruptibly(send(connection, topic, events(), partitions))
     bad_rows += sent.too_large
     print(f"sent {sent.events:,} events to {topic}" + (f", and left out {bad_rows:,}" if bad_rows else ""))
     raise typer.Exit(3 if bad_rows else 0)
