@@ -43,11 +43,13 @@ def total(exposition, name, **labels):
 
 
 class Worker:
-    def __init__(self, arguments, log_path, python=sys.executable):
+    def __init__(self, arguments, log_path, python=sys.executable, **options):
         self._log_path = log_path
         with log_path.open("w") as log:
             command = [python, "-m", *map(str, arguments)]
-            self.process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT)
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=subprocess.STDOUT, **{"cwd": ROOT} | options
+            )
 
     @property
     def log(self):
@@ -60,11 +62,13 @@ class Worker:
     @property
     def port(self):
         assert self.running, "the worker has ended"
-        return int(self.says(r"metrics are at http://127\.0\.0\.1:(\d+)")[1])
+        return int(self._matches(r"metrics are at http://127\.0\.0\.1:(\d+)")[1])
 
     def says(self, pattern):
         """Wait for the log to match."""
+        return self._matches(pattern)
 
+    def _matches(self, pattern):
         def search():
             running, found = self.running, re.search(pattern, self.log)
             assert found or running, f"the worker ended without saying {pattern!r}"

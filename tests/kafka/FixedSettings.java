@@ -10,7 +10,7 @@ public class FixedSettings implements CreateTopicPolicy {
     @Override
     public void validate(RequestMetadata request) {
         for (var name : request.configs().keySet()) {
-            if (!OPEN.contains(name)) {
+            if (!OPEN.contains(name) && !request.topic().startsWith("__")) {
                 throw new PolicyViolationException("Config property '" + name + "' can't be set");
             }
         }

@@ -82,8 +82,7 @@ class Cluster:
         """Start the given nodes, or all that are down, and wait until they serve."""
         nodes = nodes or [node for node in self.nodes if node not in self.processes]
         for node in nodes:
-            command = jars.java("kafka.Kafka", self._file(node, "properties"), options=self._java_options)
-            command[command.index("-cp") + 1] += f"{os.pathsep}{self.folder}"
+            command = self._java("kafka.Kafka", self._file(node, "properties"), options=self._java_options)
             with self._file(node, "log").open("w") as log:
                 self.processes[node] = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
         for node in nodes:
@@ -111,13 +110,18 @@ class Cluster:
                 process.kill()
                 process.wait()
 
+    def _java(self, *arguments, **options):
+        command = jars.java(*arguments, **options)
+        command[command.index("-cp") + 1] += f"{os.pathsep}{self.folder}"
+        return command
+
     def _file(self, node, suffix):
         return self.folder / f"node-{node}.{suffix}"
 
     def _format(self, node, cluster_id):
         settings = self._file(node, "properties")
         settings.write_text("".join(f"{name}={value}\n" for name, value in self._settings(node).items()))
-        command = jars.java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", settings)
+        command = self._java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", settings)
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(f"Kafka could not format its storage:\n{done.stdout}{done.stderr}")

@@ -1,9 +1,8 @@
-"""Requests that tell topics by their ids (KIP-516), which aiokafka lacks, and a faster way to write.
+"""Requests that tell topics by their ids (KIP-516), which aiokafka lacks.
 
 These classes extend aiokafka's protocol layer, which is not a public interface.
 """
 
-import struct
 from io import BytesIO
 from typing import Any
 
@@ -11,7 +10,6 @@ from aiokafka.protocol.abstract import AbstractType
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.metadata import MetadataRequest_v4
-from aiokafka.protocol.produce import ProduceRequest_v3, ProduceRequest_v7
 from aiokafka.protocol.types import (
     Boolean,
     CompactArray,
@@ -22,10 +20,8 @@ from aiokafka.protocol.types import (
     Int32,
     Int64,
     Schema,
-    String,
 )
 
-_ALL_REPLICAS = -1
 _TEXT = CompactString("utf-8")
 
 
@@ -161,46 +157,3 @@ class Fetch(FetchRequest):
             return super().prepare(versions)
         partitions = [(partition, -1, offset, -1, -1, size) for partition, offset, size in self._wanted]
         return _Fetch(-1, *self._limits, 0, -1, [(self._id, partitions)], [], "")
-
-
-class _JoinedOnce:
-    """aiokafka's encoder copies the batches again at each of the six levels that they are nested in."""
-
-    transactional_id: str | None
-    required_acks: int
-    timeout: int
-    topics: list[tuple[str, list[tuple[int, bytes]]]]
-
-    def encode(self) -> bytes:
-        text = String("utf-8").encode
-        parts = [
-            text(self.transactional_id),
-            struct.pack(">hii", self.required_acks, self.timeout, len(self.topics)),
-        ]
-        for topic, partitions in self.topics:
-            parts += text(topic), struct.pack(">i", len(partitions))
-            for partition, data in partitions:
-                parts += struct.pack(">ii", partition, len(data)), data
-        return b"".join(parts)
-
-
-class _Produce3(_JoinedOnce, ProduceRequest_v3):
-    pass
-
-
-class _Produce7(_JoinedOnce, ProduceRequest_v7):
-    pass
-
-
-class Produce(Request[_Produce3 | _Produce7]):
-    """Answered once every replica in sync has the batches."""
-
-    API_KEY = 0
-
-    def __init__(
-        self, transaction: str | None, timeout_ms: int, topics: list[tuple[str, list[tuple[int, bytes]]]]
-    ) -> None:
-        self._fields = transaction, _ALL_REPLICAS, timeout_ms, topics
-
-    def build(self, request_struct_class: type[RequestStruct]) -> RequestStruct:
-        return request_struct_class(*self._fields)

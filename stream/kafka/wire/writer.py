@@ -6,19 +6,20 @@ from typing import Any
 
 from aiokafka.client import CoordinationType
 from aiokafka.protocol.commit import OffsetCommitRequest
+from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import InitProducerIdRequest
 
 from fraudscore.stream.kafka.records.building import RecordBatch
 from fraudscore.stream.kafka.wire.cluster import REQUEST_TIMEOUT_MS, Cluster, check
 from fraudscore.stream.kafka.wire.offsets import Group, Positions, by_topic
 from fraudscore.stream.kafka.wire.receipts import Receipt
-from fraudscore.stream.kafka.wire.topic_requests import Produce
 from fraudscore.stream.waiting import together
 
 TRANSACTION_TIMEOUT_MS = 30_000
 SEQUENCES = 2**31  # After the last sequence number comes 0.
 _REQUEST_BYTES = 8 << 20
 _ALREADY_WRITTEN = 46
+_ALL_REPLICAS = -1
 _LEAST_SHARE = 1 / 16
 LANE = "writing"  # A quota mutes the connection that passed it, and should hold up no other request.
 
@@ -97,7 +98,9 @@ class Writer:
 
     async def _produce(self, unsent: dict[Place, bytes]) -> None:
         async def send(node: int, topics: dict[str, list[tuple[int, bytes]]]) -> None:
-            request = Produce(self.transaction, REQUEST_TIMEOUT_MS // 2, list(topics.items()))
+            request = ProduceRequest(
+                self.transaction, _ALL_REPLICAS, REQUEST_TIMEOUT_MS // 2, list(topics.items())
+            )
             answers = [
                 (topic, partition, code)
                 for topic, partitions in (await self._cluster.send(node, request, LANE)).topics

@@ -130,7 +130,9 @@ def managed_cluster(stage):
     )
     cluster = stage.cluster(properties={"create.topic.policy.class.name": "FixedSettings"})
     quota = "--add-config", "producer_byte_rate=150000", "--client", "fraudscore"
-    command = jars.java("kafka.admin.ConfigCommand", "--bootstrap-server", cluster.broker, "--alter", *quota)
+    command = jars.java(
+        "org.apache.kafka.tools.ConfigCommand", "--bootstrap-server", cluster.broker, "--alter", *quota
+    )
     subprocess.run(command, check=True, capture_output=True)
     rig = stage.rig(transactions, 25_000, broker=cluster.broker, partitions=1, output_partitions=1)
     rig.send(25_000)

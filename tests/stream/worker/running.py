@@ -2,12 +2,6 @@
 
 import json
 import random
-import re
-import signal
-import subprocess
-import sys
-import time
-import urllib.request
 
 import numpy as np
 
@@ -19,6 +13,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.state import CardState
 from fraudscore.model.features.kinds import SummaryKind
 from fraudscore.model.features.transaction import TransactionKind
+from tests.faults import process
 from tests.kafka import clients
 from tests.model.features.cards.plain import NOTHING_KNOWN
 
@@ -105,52 +100,38 @@ class Pipeline:
         return clients.read_committed(self.broker, self.dead_letter, count)
 
 
-class Worker:
+class Worker(process.Worker):
     """Leaving the block stops it with SIGTERM, and checks that it ended well."""
 
     def __init__(self, folder, arguments, **options):
-        self.log_path = folder / f"{clients.unique('worker')}.log"
-        command = [sys.executable, "-m", "fraudscore.cli", "worker", *map(str, arguments)]
-        with self.log_path.open("w") as log:
-            self.process = subprocess.Popen(command, stderr=log, **options)
+        super().__init__(
+            ["fraudscore.cli", "worker", *arguments], folder / f"{clients.unique()}.log", **options
+        )
 
     def __enter__(self):
         return self
 
     def __exit__(self, failure, *_):
         try:
-            if not failure and self.process.returncode is None:
-                self.process.send_signal(signal.SIGTERM)
-                assert self.process.wait(30) == 0
+            assert failure or self.process.returncode is not None or self.stop() == 0
             assert failure or "Traceback" not in self.log
         finally:
             self.kill()
             print(self.log)
 
-    @property
-    def log(self):
-        return self.log_path.read_text()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
     def until(self, condition):
-        deadline = time.monotonic() + clients.PATIENCE_SECONDS
-        while not (result := condition()):
-            assert time.monotonic() < deadline
-            assert self.process.poll() is None or condition()
-            time.sleep(0.05)
-        return result
+        def met():
+            running, result = self.running, condition()
+            assert result or running, "the worker has ended"
+            return result
+
+        return process.wait_for(met, "the worker")
 
     def says(self, text):
         self.until(lambda: text in self.log)
 
-    def metric(self, name):
-        address = self.until(lambda: re.search(r"http://\S+/metrics", self.log))[0]
-        with urllib.request.urlopen(address, timeout=10) as page:
-            lines = page.read().decode().splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"fraudscore_{name}"))
+    def metric(self, name, **labels):
+        return super().metric(f"fraudscore_{name}", **labels)
 
     def ready(self):
         self.until(lambda: self.metric("ready"))
