@@ -10,10 +10,10 @@ lazy from fraudscore.files.cells.text import CLEAN, FRAUD, UNKNOWN, UNLABELLED, 
 lazy from fraudscore.files.chunks import BadRows
 lazy from fraudscore.files.columns.roles import find_roles
 lazy from fraudscore.files.events.batches import read_events
-lazy from fraudscore.files.events.checking import Finding
 lazy from fraudscore.files.events.joining import ids_as_series, join_events
 lazy from fraudscore.files.events.labelled import read_labelled
 lazy from fraudscore.files.events.sending import read_messages
+lazy from fraudscore.files.findings import Finding, gathering, note
 lazy from fraudscore.files.names import Header, listed, unnamed
 lazy from fraudscore.files.side_tables.labels import read_label_files
 lazy from fraudscore.files.side_tables.locations import is_geographic
@@ -34,11 +34,13 @@ __all__ = [
     "Spelling",
     "as_text",
     "find_roles",
+    "gathering",
     "ids_as_series",
     "is_geographic",
     "join_events",
     "listed",
     "name_of",
+    "note",
     "read_chunks",
     "read_events",
     "read_label_files",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from fraudscore.files.chunks import BadRows, Chunk
 from fraudscore.files.events.joining import join_events
 from fraudscore.files.events.parsing import with_problems
+from fraudscore.files.findings import Finding
 from fraudscore.files.source import Source, name_of
 from fraudscore.model.decision.fit import misfit
 from fraudscore.model.decision.scorer import Scorer
@@ -19,14 +19,6 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features import checks
 from fraudscore.model.features.columns import Columns
-
-
-class Finding(NamedTuple):
-    """Something about the data that its owner should know. `name` is for programs, and `text` for people."""
-
-    name: str
-    text: str
-    warning: bool = False
 
 
 @dataclass

@@ -11,9 +11,10 @@ from fraudscore.files.columns.features import ID_REASONS, FeatureChooser
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.plan import make_plan
 from fraudscore.files.columns.roles import is_known_as, suspect_name
-from fraudscore.files.events.checking import Finding, ModelInputs, Piece
+from fraudscore.files.events.checking import ModelInputs, Piece
 from fraudscore.files.events.parsing import read_role, with_features
 from fraudscore.files.events.parts import Part
+from fraudscore.files.findings import Finding
 from fraudscore.files.formats.table import Table
 from fraudscore.files.names import Header, listed
 from fraudscore.files.side_tables.locations import earlier_locations, read_locations, with_row_coordinates

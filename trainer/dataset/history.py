@@ -1,6 +1,5 @@
 """Labelled events from the past, in memory, for training and for judging a model."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_128
 
-from fraudscore.files import UNKNOWN, Finding, Messages, Source, ids_as_series, read_labelled
+from fraudscore.files import UNKNOWN, Finding, Messages, Source, gathering, ids_as_series, note, read_labelled
 from fraudscore.model.arrays import Bools, Ints
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
@@ -19,8 +18,6 @@ from fraudscore.model.events.money import Money
 from fraudscore.model.features.kinds import Columns
 from fraudscore.trainer.dataset.labels import Marks, Replaced, label_rows
 lazy from fraudscore.model.decision.model import Model
-
-log = logging.getLogger(__name__)
 
 __all__ = ["History", "Messages", "Source", "read_history"]
 
@@ -95,13 +92,18 @@ def read_history(source: Source, model: Model | None = None, extras: Sequence[st
 
     `extras` are further fields to keep, such as those that rules read.
     """
+    with gathering() as findings:
+        return replace(_read(source, model, extras), findings=tuple(findings))
+
+
+def _read(source: Source, model: Model | None, extras: Sequence[str]) -> History:
     scorer = None
     if model is not None:
         scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=extras)
     data = read_labelled(source, scorer, extras)
     events, marks, inputs = data.rows.events, data.rows.marks, data.inputs
     for finding in data.rows.findings:
-        log.log(logging.WARNING if finding.warning else logging.INFO, "%s", finding.text)
+        note(*finding)
 
     times = events.transactions.times if events.transactions else None
     if "time" in marks.columns and not marks["time"].has_nulls():
@@ -125,7 +127,6 @@ def read_history(source: Source, model: Model | None = None, extras: Sequence[st
         minor_units=inputs.minor_units,
         label_delay_days=source.label_delay_days,
         bad_rows=data.rows.bad_rows,
-        findings=data.rows.findings,
     )
     if scorer:
         return history
