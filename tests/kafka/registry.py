@@ -49,7 +49,6 @@ def unframe(url, value):
 def apicurio(folder):
     """Run Apicurio Registry, and give the URL of its Confluent API."""
     with tarfile.open(next(jars.fetch(POM).glob("*.tar.gz"))) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(folder)
     (port,) = free_ports(1)
     options = [*jars.QUICK_START, "-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
@@ -75,16 +74,10 @@ def _answers(url):
         return False
 
 
-class Gate(ThreadingHTTPServer):
-    """Passes requests on to a registry, unless `failure` is an HTTP status and body, or "drop"."""
-
-    def __init__(self, registry_url):
-        super().__init__(("127.0.0.1", 0), _Relay)
-        self.registry_url = registry_url
+class Loopback(ThreadingHTTPServer):
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.failure = None
-        self.refusals = threading.Semaphore(0)
-        self.logins = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -93,6 +86,17 @@ class Gate(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Gate(Loopback):
+    """Passes requests on to a registry, unless `failure` is an HTTP status and body, or "drop"."""
+
+    def __init__(self, registry_url):
+        super().__init__(_Relay)
+        self.registry_url = registry_url
+        self.failure = None
+        self.refusals = threading.Semaphore(0)
+        self.logins = []
 
 
 class _Relay(BaseHTTPRequestHandler):

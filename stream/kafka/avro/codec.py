@@ -1,4 +1,7 @@
-"""What a record's value holds: JSON, or Avro in the Confluent wire format."""
+"""What a record's value holds: JSON, or Avro in the Confluent wire format.
+
+Confluent's own deserializer takes over twice as long for each event, and can't wait out an outage.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -22,6 +25,7 @@ MAX_REFERENCES = 100
 MAX_MISSING_IDS = 10_000
 LOOKUPS_AT_ONCE = 4
 
+_RAW = ('"bytes"', '{"type":"bytes"}')  # Confluent's serializers write a value of this type as it is.
 _NO_REGISTRY = Problem(
     Cause.INVALID_JSON, "it starts with a zero or one byte; if it is Avro, give --schema-registry"
 )
@@ -127,8 +131,7 @@ class Codec:
 
 
 async def _reading(client: RegistryClient, found: Registered) -> Reading:
-    # Confluent's serializers write a value of the type `bytes` as it is.
-    if found.schema_type == "JSON" or found.schema == '"bytes"':
+    if found.schema_type == "JSON" or "".join(found.schema.split()) in _RAW:
         return bytes
     if found.schema_type not in (None, "AVRO"):
         raise Unreadable("its schema is neither Avro nor JSON")

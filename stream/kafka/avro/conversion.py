@@ -38,8 +38,8 @@ class AvroReader:
     def to_json(self, body: bytes) -> bytes:
         source, self._layout.empty_values = io.BytesIO(body), 0
         try:
-            wrapper = self._read(source, self._layout.schema, handle_unicode_errors="surrogateescape")
-            text = _encode(wrapper["value"])
+            record = self._read(source, self._layout.schema, handle_unicode_errors="surrogateescape")
+            text = _encode(record["value"] if self._layout.wrapped else record)
         except Exception:  # fastavro raises a dozen kinds of error on bad bytes.
             raise Unreadable("its bytes don't match its Avro schema") from None
         if source.tell() != len(body):

@@ -4,8 +4,10 @@ Producers' libraries accept defaults, names and logical types that fastavro refu
 Python has no type for. None of that may spoil an event whose model reads other fields.
 """
 
+import struct
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
+from functools import partial
 from typing import Any
 
 import fastavro
@@ -18,16 +20,16 @@ MAX_EMPTY_VALUES = 10_000
 INVALID = {"invalid": True}
 
 _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
-_OURS = "fraudscore"
-for _kind in (*_PRIMITIVES, "fixed", "record"):
-    LOGICAL_READERS[f"{_kind}-{_OURS}"] = lambda data, schema, _: schema[_OURS](data)
+_OURS = "fraudscore"  # A logical type, and the property of a schema that holds its conversion.
+_EXACT = Context(prec=MAX_PREC)
 
 
 class Layout:
-    """Add each schema after those that it names. `schema` is the last, as the field `value` of a record."""
+    """Add each schema after those that it names. `schema` is then the last, ready for fastavro."""
 
     def __init__(self) -> None:
         self.schema: Any = None
+        self.wrapped = False  # Whether it is the field `value` of a record.
         self.recursive = False
         self.empty_values = 0  # Read so far from this event. They take no bytes, so its size is no bound.
         self._types: dict[str, Any] = {}  # What stands for each full name.
@@ -37,10 +39,12 @@ class Layout:
         self._names = 0
 
     def add(self, schema: Any) -> None:
+        cut = self._cut(schema, "")
         # fastavro keeps the named types with a record, but not with a union.
-        fields = [{"name": "value", "type": self._cut(schema, "")}]
-        wrapper = {"type": "record", "name": self._new_name(), "fields": fields}
-        self.schema = fastavro.parse_schema(wrapper, self._parsed)
+        self.wrapped = not (isinstance(cut, dict) and cut["type"] == "record")
+        if self.wrapped:
+            cut = {"type": "record", "name": self._new_name(), "fields": [{"name": "value", "type": cut}]}
+        self.schema = fastavro.parse_schema(cut, self._parsed)
 
     def _cut(self, schema: Any, namespace: str) -> Any:
         match schema:
@@ -69,7 +73,7 @@ class Layout:
         full = schema["name"] if "." in schema["name"] or not namespace else f"{namespace}.{schema['name']}"
         if schema["type"] == "enum":
             symbols = dict(enumerate(schema["symbols"]))
-            self._types[full] = _converted({"type": "int"}, lambda index: symbols.get(index, INVALID))
+            self._types[full] = _converted({"type": "int"}, symbols.__getitem__)
             return self._types[full]
         name = self._types[full] = self._new_name()
         if schema["type"] == "fixed":
@@ -94,7 +98,7 @@ class Layout:
     def _count(self, value: Any) -> Any:
         self.empty_values += 1
         if self.empty_values > MAX_EMPTY_VALUES:
-            raise OverflowError
+            raise MemoryError
         return value
 
     def _new_name(self) -> str:
@@ -106,35 +110,28 @@ def _converted(schema: dict[str, Any], convert: Callable[[Any], Any]) -> dict[st
     return {**schema, "logicalType": _OURS, _OURS: convert}
 
 
-def _conversion(schema: dict[str, Any]) -> Callable[[Any], Any] | None:
+def _convert(data: Any, schema: Any, _: Any) -> Any:
+    try:
+        return schema[_OURS](data)
+    except ArithmeticError, LookupError, TypeError, ValueError, struct.error:
+        return data if isinstance(data, str) else INVALID
+
+
+LOGICAL_READERS.update({f"{kind}-{_OURS}": _convert for kind in (*_PRIMITIVES, "fixed", "record")})
+
+
+def _conversion(schema: dict[str, Any]) -> Callable[..., Any] | None:
     """As Avro's specification asks, a logical type that is unknown is read as the type under it."""
-    kind = f"{schema['type']}-{schema.get('logicalType')}"
-    read = _READERS.get(kind) or LOGICAL_READERS.get(kind)
-    if read is None:
-        return None
-
-    def convert(data: Any) -> Any:
-        try:
-            return read(data, schema, None)
-        except Exception:  # Each logical type has errors of its own.
-            return data if isinstance(data, str) else INVALID
-
-    return convert
+    match schema["type"], schema.get("logicalType"):
+        case "bytes" | "fixed", "decimal":
+            return partial(_decimal, schema.get("scale", 0))
+        case "long", "timestamp-nanos" | "local-timestamp-nanos":
+            microseconds: Callable[..., Any] = LOGICAL_READERS["long-timestamp-micros"]
+            return lambda nanoseconds: microseconds(nanoseconds // 1000)
+    return LOGICAL_READERS.get(f"{schema['type']}-{schema.get('logicalType')}")
 
 
-def _decimal(data: bytes, schema: dict[str, Any], _: None) -> Decimal:
+def _decimal(scale: int, data: bytes) -> Decimal:
     if len(data) > MAX_DECIMAL_BYTES:
         raise OverflowError
-    return Decimal(f"{int.from_bytes(data, signed=True)}e{-schema.get('scale', 0)}")
-
-
-def _nanoseconds(data: int, schema: dict[str, Any], _: None) -> Any:
-    return LOGICAL_READERS["long-timestamp-micros"](data // 1000, schema, None)
-
-
-_READERS: dict[str, Callable[..., Any]] = {
-    "bytes-decimal": _decimal,
-    "fixed-decimal": _decimal,
-    "long-timestamp-nanos": _nanoseconds,
-    "long-local-timestamp-nanos": _nanoseconds,
-}
+    return Decimal(int.from_bytes(data, signed=True)).scaleb(-scale, _EXACT)

@@ -1,8 +1,10 @@
-"""Decompressing a batch into a bounded buffer, since a megabyte on the wire can hold gigabytes."""
+"""Decompressing a batch into a bounded buffer, since a megabyte on the wire can hold gigabytes.
 
-import mmap
+aiokafka's functions for this take no limit, so cramjam is called directly.
+"""
 
 import cramjam
+import numpy as np
 
 MAX_BATCH_BYTES = 64 << 20
 
@@ -17,7 +19,7 @@ def decompress(codec: int, data: memoryview) -> bytes | None:
     # Most batches fit a small buffer. Of the large one, only the pages that are written take memory.
     likely = min(len(data) * 16 + 4096, MAX_BATCH_BYTES)
     for size in (likely, MAX_BATCH_BYTES):
-        out = memoryview(bytearray(size) if size < 1 << 18 else mmap.mmap(-1, size))
+        out = np.empty(size, np.uint8).data
         try:
             return bytes(out[: _CODECS[codec](data, out)])
         except cramjam.DecompressionError:

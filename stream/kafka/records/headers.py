@@ -1,8 +1,11 @@
-"""A record's headers in their encoded form: a count, then each name and value after its length."""
+"""A record's headers in their encoded form: a count, then each name and value after its length.
+
+No library reads or writes them apart from their record.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from aiokafka.record.util import decode_varint_py, encode_varint
@@ -49,7 +52,7 @@ def decode_headers(encoded: bytes) -> list[Header]:
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
     """A number and the place after it, or ValueError. aiokafka's compiled decoder checks no bounds."""
     try:
-        return decode_varint_py(data, at)  # type: ignore[arg-type]
+        return decode_varint_py(data, at)
     except IndexError:
         raise ValueError("a number is cut short") from None
 
@@ -79,14 +82,8 @@ def _column(prefixes: tuple[bytes, ...]) -> Blobs:
     return Blobs.of(prefixes)
 
 
-def _encode(number: int) -> bytes:
+@lru_cache(maxsize=256)
+def _varint(number: int) -> bytes:
     out = bytearray()
     encode_varint(number, out.append)
     return bytes(out)
-
-
-_SHORT = {number: _encode(number) for number in range(-1, 256)}
-
-
-def _varint(number: int) -> bytes:
-    return _SHORT.get(number) or _encode(number)

@@ -9,7 +9,10 @@ from fraudscore.stream.kafka.records.columns import Blobs
 
 
 def java_partitions(keys: Blobs, count: int) -> Ints:
-    """As the Java client, aiokafka and kafka-python choose. A null key counts as an empty one."""
+    """As the Java client, aiokafka and kafka-python choose. A null key counts as an empty one.
+
+    aiokafka's murmur2 takes 3 microseconds for a card, as long as all the rest of a transaction.
+    """
     partitions = np.zeros(len(keys), np.int64)
     if count > 1:
         _murmur2(*keys.arrays, count, partitions)
