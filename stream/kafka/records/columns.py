@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
-import msgspec
 import numpy as np
 
 from fraudscore.model.arrays import Bools, Bytes, Ints
-from fraudscore.stream.kafka.records.layout import NULL, pack_list
+from fraudscore.stream.kafka.records.layout import NULL
 
 Rows = Ints | slice
 
@@ -66,9 +65,8 @@ class Blobs:
         return cast(list[bytes], Blobs(self.data, self.starts, np.maximum(self.sizes, 0)).tolist())
 
     def tolist(self) -> list[bytes | None]:
-        """Through MessagePack, whose decoder makes the objects several times as fast as slicing would."""
-        packed = np.empty(int(self.sizes.sum()) + 5 * len(self) + 5, np.uint8)
-        return msgspec.msgpack.decode(packed[: pack_list(self.arrays, packed)].data)
+        data, spans = self.data, zip(self.starts.tolist(), (self.starts + self.sizes).tolist(), strict=True)
+        return [data[start:end] if start <= end else None for start, end in spans]
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -169,28 +169,6 @@ def write_records(
 
 
 @kernel
-def _tagged(out: Bytes, at: int, tag: int, number: int) -> int:
-    out[at] = tag
-    for byte in range(4):
-        out[at + 4 - byte] = number >> 8 * byte & 0xFF
-    return at + 5
-
-
-@kernel
-def pack_list(column: Column, out: Bytes) -> int:
-    """Write a column as a MessagePack array of binaries and nils, and return its size."""
-    data, starts, sizes = column
-    at = _tagged(out, np.int64(0), 0xDD, len(sizes))  # type: ignore[arg-type]
-    for row in range(len(sizes)):
-        if sizes[row] < 0:
-            out[at] = 0xC0
-            at += 1
-        else:
-            at = _copy(out, _tagged(out, at, 0xC6, sizes[row]), data, starts[row], sizes[row])
-    return at
-
-
-@kernel
 def _starts_with(data: Bytes, at: int, size: int, prefixes: Column) -> bool:
     for prefix in range(len(prefixes[1])):
         start, length = prefixes[1][prefix], prefixes[2][prefix]
