@@ -7,8 +7,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events.batch import Cause, Problem, Problems
 from fraudscore.model.events.json_fields import MAX_EVENT_BYTES
@@ -51,16 +49,13 @@ class Codec:
         self._readings: dict[bytes, Reading] = {}
         self._missing: set[bytes] = set()
 
-    async def prepare(self, records: Records | Blobs) -> None:
+    async def prepare(self, records: Records) -> None:
         """Fetch the schemas that these values need. While the registry is down, this waits."""
         if self._client is None:
             return
         if self._avro_topic and not self._verdict_frame:
             schema_id = await self._client.register(f"{self._avro_topic}-value", VERDICT_SCHEMA)
             self._verdict_frame = id_frame(schema_id)
-        if isinstance(records, Blobs):
-            zeros, none = np.zeros(len(records), np.int64), Blobs.repeat(b"\0", len(records))
-            records = Records(zeros, zeros, zeros, none, records, none)
         wanted = set(framed_values(records, headers=True).frames.values()) - self._readings.keys()
         missing = await self._learn(self._client, wanted)
         if newly_missing := missing - self._missing:

@@ -111,7 +111,9 @@ def test_a_value_of_the_type_bytes_may_hold_json(registry):
 
 @pytest.mark.parametrize("place", PLACES)
 def test_a_worker_scores_avro_values_by_avro_keys(registry, pipeline, saved, place):
-    model, events, records = card_model(), transactions(200), []
+    # Confluent's deserializer refuses a key of under six bytes.
+    events = [event | {"card": f"card-{event['card']}"} for event in transactions(200)]
+    model, records = card_model(), []
     write_key = writer(registry, record_of("Key", card="string"), place, pipeline.input, "key")
     write_value = writer(registry, EVENT, place, pipeline.input, context=":.eu:")
     for event in events:
