@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fraudscore.model.decision.rules import Rule
 from fraudscore.model.decision.rules_file import read_rules
@@ -13,6 +13,7 @@ from fraudscore.model.errors import UsageError
 
 ALGORITHMS = ("real", "adaboost", "classic")
 MOST_ROUNDS = 100_000
+MOST_DEPTH = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class Settings:
     algorithm: str = "real"
     k: int | None = None
     rounds: int | None = None
+    depth: int | Literal["auto"] = "auto"
     seed: int = 0
     clusterer: str | None = None
     detector: str = "stumps"
@@ -44,6 +46,10 @@ class Settings:
         self._require(
             "rounds", f"from 1 to {MOST_ROUNDS:,}", self.rounds is None or 1 <= self.rounds <= MOST_ROUNDS
         )
+        depths = ("auto", *range(1, MOST_DEPTH + 1))
+        self._require("depth", f"auto, or from 1 to {MOST_DEPTH}", self.depth in depths)
+        if self.algorithm != "real":
+            self._require("depth", f"1 with --algorithm {self.algorithm}", self.depth in ("auto", 1))
         self._require("seed", f"from 0 to {2**32 - 1}", 0 <= self.seed < 2**32)
         self._require("undersample", "above 0", self.undersample is None or 0 < self.undersample < math.inf)
         self._require("precision", "above 0 and at most 1", self.precision is None or 0 < self.precision <= 1)
@@ -65,6 +71,11 @@ class Settings:
     @property
     def boosts(self) -> bool:
         return self.detector == "stumps"
+
+    @property
+    def boosts_log_odds(self) -> bool:
+        """Only then can trees carry on from the stumps, and are trials quick enough to try many things."""
+        return self.boosts and self.algorithm == "real"
 
     def read_rules(self) -> tuple[Rule, ...]:
         return read_rules(Path(self.rules)) if self.rules else ()

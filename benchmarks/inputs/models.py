@@ -23,7 +23,7 @@ def trained(bench: Workbench, name: str, *arguments: object) -> Path:
     """Unlike data, a model is made anew in each run, because it is the product's own work."""
     path = bench.scratch / f"{name}.joblib"
     if not path.exists():
-        run(fraudscore("train", *arguments, "--alert-rate", ALERT_RATE, "--out", path))
+        run(fraudscore("train", *arguments, "--depth", 1, "--alert-rate", ALERT_RATE, "--out", path))
     return path
 
 

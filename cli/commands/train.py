@@ -16,8 +16,8 @@ lazy from fraudscore.trainer.fitting.training import check_settings, train_and_j
 lazy from fraudscore.trainer.metrics.figures import evaluate
 lazy from fraudscore.trainer.report.page import write_report
 
-SHOWN = ("model", "kind", "detector", "k", "rounds", "threshold", "block_threshold", "rows", "frauds")
-OF_CHALLENGERS = ("params", "fitted_rows", "holds_training_rows")
+OF_DETECTOR = ("detector", "rounds", "depth", "trees", "params", "fitted_rows", "holds_training_rows")
+SHOWN = ("model", "kind", "k", *OF_DETECTOR, "threshold", "block_threshold", "rows", "frauds")
 HELD_OUT = ("accuracy", "precision", "recall", "roc_auc", "average_precision")
 REPORT_NOTE = "The figures are of held-out rows, each scored by a fit that had not seen it."
 FITTED_NOTE = "No rows were held out. The figures are of the training rows, and so flatter the model."
@@ -40,12 +40,10 @@ def command(
     check_output(report, [*inputs, out])
     history = read_history(topics.with_topics(files.source(data)), extras=settings.rule_fields())
     trained = train_and_judge(history, settings)
-    save(trained.model, out)
+    save(trained.approved(), out)
     facts = describe(trained.model)
     held_out = {f"held-out {name}": facts["figures"].get(name) for name in HELD_OUT}
-    print(
-        as_lines({"written_to": out} | {name: facts[name] for name in (*SHOWN, *OF_CHALLENGERS)} | held_out)
-    )
+    print(as_lines({"written_to": out} | {name: facts[name] for name in SHOWN} | held_out))
     if report:
         judged, note = trained.held_out, REPORT_NOTE
         if judged is None and (history.labels >= 0).any():

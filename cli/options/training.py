@@ -40,15 +40,17 @@ class PolicyOptions:
 class TrainingOptions(PolicyOptions):
     k: Annotated[int | None, Option(metavar="N", help=f"Clusters of locations. {PICKED}")] = None
     rounds: Annotated[int | None, Option(metavar="N", help=f"Rounds of boosting. {PICKED}")] = None
+    depth: Annotated[
+        str,
+        Option(metavar="N|auto", help="Of trees on top of the stumps: 1 is none, auto is where they help."),
+    ] = "auto"
     seed: Annotated[int, Option(metavar="N", help="Seeds all sampling.")] = 0
     algorithm: Annotated[str, Option(metavar="NAME", help="How to boost: real, adaboost or classic.")] = (
         "real"
     )
     clusterer: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="mst, kmeans, average, kmedoids or gmm. [default: mst, unless it chains]"
-        ),
+        Option(metavar="NAME", help="mst, kmeans, average, kmedoids or gmm. [default: picked with k]"),
     ] = None
     detector: Annotated[str, Option(metavar="NAME", help="stumps, or a challenger such as knn or pca.")] = (
         "stumps"
@@ -74,4 +76,6 @@ class TrainingOptions(PolicyOptions):
             if not (name and value):
                 raise UsageError(f"--param takes NAME=VALUE, not {text!r}")
             params[name] = value
+        if self.depth.isdecimal():
+            values["depth"] = int(self.depth)
         return Settings(params=params, **values)

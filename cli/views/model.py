@@ -5,12 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from fraudscore.model.decision.model import Model
-from fraudscore.model.detectors.scaling import ScaledDetector
-from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.wording import cell, heading, iso_time, printable
 
 LINE_WIDTH = 100
@@ -20,28 +16,18 @@ SILENT_WHEN_ZERO = ("minor_units", "holds_training_rows")
 
 
 def describe(model: Model) -> dict[str, Any]:
-    kind, detector, policy, provenance = model.kind, model.detector, model.policy, model.provenance
-    clusters = getattr(kind, "clusters", None)
+    policy, provenance = model.policy, model.provenance
     return {
         "model": model.hash,
-        "kind": kind.name,
-        "detector": detector.name,
-        "k": None if clusters is None else int(clusters.max()) + 1,
-        "cluster_sizes": None if clusters is None else np.bincount(clusters).tolist(),
-        "rounds": detector.rounds if isinstance(detector, Stumps) else None,
-        "params": detector.settings if isinstance(detector, ScaledDetector) else None,
-        "fitted_rows": detector.fitted_rows if isinstance(detector, ScaledDetector) else None,
+        **model.kind.describe(),
+        **model.detector.describe(),
         "threshold": policy.threshold,
         "block_threshold": policy.block_threshold,
         "rules": [rule.name for rule in policy.rules],
-        "features": kind.names,
-        "categories": {name: len(values) for name, values in kind.columns.categories.items()},
         "fields": model.fields,
         "currency": model.money.base,
         "rates": model.money.rates,
         "minor_units": model.minor_units,
-        "holds_training_rows": detector.training_rows,
-        "location_history_as_of": _iso(kind.known.as_of) if isinstance(kind, TransactionKind) else None,
         "trained_at": _iso(provenance.trained_at or None),
         "data_hash": provenance.data_hash,
         "rows": provenance.rows,

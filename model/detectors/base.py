@@ -1,5 +1,7 @@
 """What every detector offers."""
 
+from typing import Any
+
 from fraudscore.model.arrays import Floats
 from fraudscore.model.stored import Stored
 
@@ -20,6 +22,16 @@ class Detector(Stored, frozen=True, tag_field="detector"):
     def training_rows(self) -> int:
         """How many rows of the training data it holds, which makes its file as sensitive as they are."""
         return 0
+
+    @property
+    def raw_base(self) -> float | None:
+        """What a row's contributions are added to, to give its raw score. None if they don't add up so."""
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        """Every detector gives the same names, with None for what it doesn't have."""
+        blank = dict.fromkeys(("rounds", "depth", "trees", "params", "fitted_rows"))
+        return {"detector": self.name, **blank, "holds_training_rows": self.training_rows}
 
     def score(self, matrix: Floats) -> Floats:
         """A finite score for each row; higher is more suspicious."""

@@ -1,6 +1,7 @@
 """The space in which challengers measure distance, and what those detectors have in common."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -87,6 +88,9 @@ class ScaledDetector(Detector, frozen=True, kw_only=True):
     def settings(self) -> dict[str, float | str]:
         """The method's settings by their `--param` names, whether given or worked out."""
         raise NotImplementedError
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"params": self.settings, "fitted_rows": self.fitted_rows}
 
     def score(self, matrix: Floats) -> Floats:
         return in_blocks(lambda rows: self._score(self.scaling.apply(rows)), matrix, self._cells)

@@ -4,12 +4,13 @@ import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints, kernel
 from fraudscore.model.detectors.base import Detector
+from fraudscore.model.detectors.trees import Trees
 from fraudscore.model.stored import require
 
 _BLOCK_ROWS = 128  # searched side by side, so that one row's wait for memory overlaps the others'
@@ -18,7 +19,7 @@ _NO_PARTS = np.empty((0, 0))
 
 
 class Stumps(Detector, frozen=True, tag="stumps"):
-    """The raw score is `base` plus one value from each stump.
+    """The raw score is `base` plus one value from each stump, and the sum of the `trees`, if any.
 
     Stump i reads column `feature[i]`. It adds `missing[i]` for NaN, `above[i]` for a value over
     `threshold[i]`, and otherwise `below[i]`. If i is in `sets`, the column holds category codes, and
@@ -37,6 +38,7 @@ class Stumps(Detector, frozen=True, tag="stumps"):
     base: float = 0.0
     link: Literal["logistic", "votes"] = "logistic"
     sets: dict[int, tuple[int, ...]] = {}
+    trees: Trees | None = None
 
     def __post_init__(self) -> None:
         arrays = (self.threshold, self.below, self.above, self.missing)
@@ -51,6 +53,9 @@ class Stumps(Detector, frozen=True, tag="stumps"):
         require(all(0 <= stump < self.rounds for stump in self.sets), "a set belongs to no stump")
         require(all(0 <= c < 2**31 for codes in self.sets.values() for c in codes), "a code is out of range")
         require(self.link == "logistic" or self.rounds, "a vote needs stumps")
+        if self.trees:
+            require(self.link == "logistic", "trees don't vote")
+            require(self.trees.feature.max() < self.width, "a split's feature is out of range")
 
     @property
     def width(self) -> int:
@@ -60,8 +65,16 @@ class Stumps(Detector, frozen=True, tag="stumps"):
     def rounds(self) -> int:
         return len(self.feature)
 
+    @property
+    def raw_base(self) -> float:
+        return self.base
+
+    def describe(self) -> dict[str, Any]:
+        trees = {"depth": self.trees.depth, "trees": len(self.trees)} if self.trees else {"depth": 1}
+        return super().describe() | {"rounds": self.rounds} | trees
+
     def curve(self, feature: int) -> tuple[Floats, Floats, float]:
-        """A feature's contribution as (edges, values, value when missing).
+        """What the stumps on a feature add, as (edges, values, value when missing).
 
         `values[j]` holds where the feature is over exactly j of the sorted edges.
         """
@@ -100,19 +113,26 @@ class Stumps(Detector, frozen=True, tag="stumps"):
         return np.array(layout, np.int64).reshape(-1, 3), np.array(table, np.float64), float(self.base), votes
 
     def score(self, matrix: Floats) -> Floats:
-        scores = np.empty(len(matrix))
+        scores = np.zeros(len(matrix))
         if len(matrix) < 2 * _THREAD_ROWS:
-            _score(matrix, scores, _NO_PARTS, *self._folded)
+            self._fill(matrix, scores)
             return scores
         shares = [slice(start, start + _THREAD_ROWS) for start in range(0, len(matrix), _THREAD_ROWS)]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-            list(pool.map(lambda rows: _score(matrix[rows], scores[rows], _NO_PARTS, *self._folded), shares))
+            list(pool.map(lambda rows: self._fill(matrix[rows], scores[rows]), shares))
         return scores
+
+    def _fill(self, matrix: Floats, scores: Floats) -> None:
+        if self.trees is not None:
+            self.trees.add(matrix, scores)
+        _score(matrix, scores, _NO_PARTS, *self._folded)
 
     def contributions(self, matrix: Floats) -> Floats:
         """Exact: a row's contributions plus `base` are its raw score."""
         parts = np.zeros(matrix.shape)
-        _score(matrix, np.empty(len(matrix)), parts, *self._folded)
+        _score(matrix, np.zeros(len(matrix)), parts, *self._folded)
+        if self.trees is not None:
+            self.trees.credit(matrix, parts)
         return parts
 
 
@@ -120,14 +140,17 @@ class Stumps(Detector, frozen=True, tag="stumps"):
 def _score(
     matrix: Floats, scores: Floats, parts: Floats, layout: Ints, table: Floats, base: float, votes: int
 ) -> None:
-    """Fill `scores`, and `parts` unless it is empty. Unsigned indices spare the checks for negative ones."""
+    """Turn the trees' sums in `scores` into scores, and fill `parts` unless it is empty.
+
+    Unsigned indices spare the checks for negative ones.
+    """
     column = np.empty(_BLOCK_ROWS, np.float64)
     place = np.empty(_BLOCK_ROWS, np.uint64)
     for first in range(0, len(matrix), _BLOCK_ROWS):
         block = matrix[first : first + _BLOCK_ROWS]
         raw = scores[first : first + _BLOCK_ROWS]
         for row in range(len(raw)):
-            raw[row] = base
+            raw[row] += base
         for used in range(len(layout)):
             feature, start, size = np.uint64(layout[used, 0]), layout[used, 1], layout[used, 2]
             for row in range(len(raw)):

@@ -13,6 +13,7 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.retention import DAY
+from fraudscore.model.features.kinds import KINDS
 from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.transactions import TransactionFeatures
@@ -25,7 +26,7 @@ from fraudscore.trainer.evaluation.backtest_splits import (
     rows_of,
     span_of,
 )
-from fraudscore.trainer.fitting.training import train
+from fraudscore.trainer.fitting.training import train_and_judge
 from fraudscore.trainer.metrics.alerts import Figures
 from fraudscore.trainer.metrics.daily_alerts import card_precision, fraud_values, value_caught
 from fraudscore.trainer.metrics.figures import Evaluation
@@ -53,7 +54,7 @@ class Fold:
             "train_frauds": model.provenance.frauds,
             "test_rows": len(self.evaluation.rows),
             "test_frauds": int(self.evaluation.fraud.sum()),
-            "k": _kind(model).k,
+            "k": model.kind.k,
         }
 
 
@@ -88,7 +89,7 @@ class Backtest:
 
 
 def backtest(history: History, settings: Settings, protocol: Protocol) -> Backtest:
-    if history.kind != "transaction":
+    if not KINDS[history.kind].keeps_cards:
         raise UsageError("backtest needs card transactions: name their columns with --field, as in card=NAME")
     # Every fold is checked before any is trained.
     plans = [(split, *rows_of(history, split)) for split in fitting_splits(history, protocol)]
@@ -99,14 +100,14 @@ def backtest(history: History, settings: Settings, protocol: Protocol) -> Backte
             "fold %d of %d: train %s, test %s", number, len(plans), span_of(split.train), span_of(split.test)
         )
         then = as_labelled_at(history, split.test.start * DAY, trained)
-        model = train(then, settings, trained, features)
+        model = train_and_judge(then, settings, trained, features).model
         evaluation = _evaluate(model, history, features, tested)
         rivals = {}
-        if _kind(model).k:
+        if model.kind.k:
             log.info("fold %d again, without the cluster sums", number)
             blind = _WithoutClusterSums(features)
             # With the sums gone the clusters decide nothing, so they aren't searched for again.
-            rival = train(then, replace(settings, k=1, clusterer="mst"), trained, blind)
+            rival = train_and_judge(then, replace(settings, k=1, clusterer="mst"), trained, blind).model
             rivals["without_cluster_sums"] = _figures(_evaluate(rival, history, blind, tested), protocol)
         rivals["amount_only"] = _figures(evaluation, protocol, evaluation.amounts)
         folds.append(Fold(split, evaluation, _figures(evaluation, protocol), rivals))

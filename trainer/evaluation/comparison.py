@@ -18,7 +18,7 @@ from fraudscore.trainer.fitting.boosting.fit import Booster
 from fraudscore.trainer.fitting.boosting.real import Shrinkage
 from fraudscore.trainer.fitting.challengers.catalogue import NAMES, method_named, read_params
 from fraudscore.trainer.fitting.holdout import Fold
-from fraudscore.trainer.fitting.training import train
+from fraudscore.trainer.fitting.training import train_and_judge
 from fraudscore.trainer.metrics.figures import Evaluation, evaluate
 from fraudscore.trainer.settings import Settings
 
@@ -95,7 +95,7 @@ def compare(
         for number, (fitted, held) in enumerate(folds, 1):
             log.info("%s: fold %d of %d", name, number, len(folds))
             started = time.perf_counter()
-            model = train(history, settings, fitted, features)
+            model = train_and_judge(history, settings, fitted, features).model
             seconds = time.perf_counter() - started
             figures.append(_figures(evaluate(model, history, held), precision, seconds))
         results.append(Result(name, figures))

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from fraudscore.model.decision.scorer import Scorer
-from fraudscore.model.detectors.stumps import Stumps
 from fraudscore.model.errors import EventError
 from fraudscore.model.events.batch import Events, as_list, fingerprints
 from fraudscore.model.features.cards.state import CardState
@@ -42,17 +41,11 @@ def explain(scorer: Scorer, event: Events, past: Past) -> dict[str, Any]:
             cards.admit(events)
         history, facts = cards.admit(event), {"earlier_events": sum(map(len, earlier))}
     verdicts = scorer.score(event, history)
-    parts = model.detector.contributions(verdicts.features)[0].tolist()
-    values = dict(zip(model.kind.names, verdicts.features[0].tolist(), strict=True))
-    values |= {name: texts.at(0) for name, texts in event.texts.items()}
-    features = [
-        {"feature": name, "value": None if value != value else value, "contribution": part}
-        for (name, value), part in zip(values.items(), parts, strict=True)
-    ]
-    if isinstance(model.detector, Stumps):
-        facts |= {"base": model.detector.base, "raw_score": model.detector.base + sum(parts)}
+    reasons = sorted(verdicts.explanation(0), key=lambda reason: -reason.contribution)
+    if (base := model.detector.raw_base) is not None:
+        facts |= {"base": base, "raw_score": base + sum(reason.contribution for reason in reasons)}
+    features = msgspec.json.decode(msgspec.json.encode(reasons))
     verdict = msgspec.json.decode(verdicts.json_lines())
-    features.sort(key=lambda feature: -feature["contribution"])
     return verdict | {"threshold": model.policy.threshold} | facts | {"features": features}
 
 

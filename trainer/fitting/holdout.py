@@ -78,3 +78,9 @@ def sample_rows(labels: Labels, most: int, seed: int) -> tuple[Ints, Floats]:
         most -= count
     kept = np.flatnonzero(weights)
     return kept, weights[kept]
+
+
+def evenly_by_weight(weights: Floats, most: int) -> Ints:
+    """Rows that stand, unweighted, for all. A heavy one may come several times."""
+    count = min(int(np.count_nonzero(weights)), most)
+    return np.searchsorted(weights.cumsum(), np.linspace(0, weights.sum(), 2 * count + 1)[1::2])

@@ -17,8 +17,8 @@ from fraudscore.trainer.clusters.candidates import (
 )
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.matrices import FeatureSource
-from fraudscore.trainer.fitting.detectors import Learner, Table, Trial
 from fraudscore.trainer.fitting.holdout import LEAST_PER_CLASS, Holdout, Labels, hold_out, sample_rows
+from fraudscore.trainer.fitting.trials import Learner, Table, Trial
 from fraudscore.trainer.metrics.figures import HOW_TO_LABEL
 from fraudscore.trainer.settings import Settings
 
@@ -92,10 +92,9 @@ class Picker:
         trial = self._learner.try_out(table, holdout.folds, quick=False)
         how = "the newest, each period against those before it" if holdout.by_time else "at random"
         log.info("held out: %s rows (%s)", f"{len(trial.rows):,}", how)
-        if trial.recipe:
-            log.info(
-                "rounds: %d (%s)", trial.recipe.rounds, "as given" if self._settings.rounds else "picked"
-            )
+        for name, value in sorted(trial.picked.items()):
+            given = getattr(self._settings, name, None) == value
+            log.info("%s: %g (%s)", name, value, "as given" if given else "picked")
         return trial
 
     def _best_of(self, candidates: list[Clustering], sample: Sample, holdout: Holdout) -> Clustering:

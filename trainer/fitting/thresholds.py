@@ -5,7 +5,7 @@ import logging
 from fraudscore.model.decision.policy import Policy
 from fraudscore.model.decision.rules import Rule
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.trainer.fitting.detectors import Learner
+from fraudscore.trainer.fitting.trials import Learner
 from fraudscore.trainer.metrics.ranking import Ranking
 from fraudscore.trainer.settings import Settings
 

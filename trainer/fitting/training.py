@@ -12,15 +12,19 @@ from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.model import AnyKind, Model, Provenance
 from fraudscore.model.decision.rules import first_fired
 from fraudscore.model.decision.verdicts import Verdicts
+from fraudscore.model.errors import FraudscoreError
 from fraudscore.trainer.clusters.candidates import Clustering
 from fraudscore.trainer.clusters.methods import check_clusterer
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.labels import latest_time
 from fraudscore.trainer.dataset.matrices import FeatureSource, events_at, feature_source
 from fraudscore.trainer.dataset.rule_fields import bound_rules
-from fraudscore.trainer.fitting.detectors import Table, Trial, learner_for
+from fraudscore.trainer.fitting.holdout import evenly_by_weight
+from fraudscore.trainer.fitting.learners import learner_for
 from fraudscore.trainer.fitting.model_selection import Picker, Sample
 from fraudscore.trainer.fitting.thresholds import choose_policy, wants_held_out_scores
+from fraudscore.trainer.fitting.trials import Table, Trial
+from fraudscore.trainer.metrics.chance import no_better_than_chance
 from fraudscore.trainer.metrics.figures import Evaluation
 from fraudscore.trainer.metrics.ranking import Ranking
 from fraudscore.trainer.settings import Settings
@@ -39,6 +43,12 @@ RATE_ROWS = 200_000
 class Trained:
     model: Model
     held_out: Evaluation | None  # each row is scored by a fit that didn't see it
+    objection: str | None  # why it should not be used
+
+    def approved(self) -> Model:
+        if self.objection:
+            raise FraudscoreError(self.objection)
+        return self.model
 
 
 def check_settings(settings: Settings) -> None:
@@ -56,9 +66,9 @@ def train(
 ) -> Model:
     """Learn from `rows`, by default all. The other rows still give cards their history.
 
-    Several trainings on one history can share its `features`.
+    Several trainings on one history can share its `features`. Raises if the model is no better than chance.
     """
-    return train_and_judge(history, settings or Settings(), rows, features).model
+    return train_and_judge(history, settings or Settings(), rows, features).approved()
 
 
 def train_and_judge(
@@ -74,7 +84,7 @@ def train_and_judge(
     kind, table = picker.table(clustering, sample)
     rules = bound_rules(rules, kind, history)
     trial = picker.trial(table, sample) if tries else None
-    detector = learner.fit(table, trial)
+    detector = trial.fit() if trial else learner.fit(table)
 
     by_rate = not trial and (settings.alert_rate or settings.block_rate)
     typical = _typical_rows(sample, kind, RATE_ROWS if by_rate else SPREAD_ROWS)
@@ -95,18 +105,18 @@ def train_and_judge(
         spread=Baseline.of(matrix, scores, amounts),
     )
     held_out = _judge(model, history, table, sample, trial) if trial else None
+    objection = no_better_than_chance(held_out) if held_out and learner.needs_labels else None
     provenance = _provenance(history, picker.rows, settings, clustering, held_out)
-    return Trained(structs.replace(model, provenance=provenance), held_out)
+    return Trained(structs.replace(model, provenance=provenance), held_out, objection)
 
 
 def _typical_rows(sample: Sample, kind: AnyKind, most: int) -> Ints:
     """Places in the sample that stand, unweighted, for the events that the model will meet."""
     weights = sample.weights
-    if kind.name == "transaction":
+    if kind.keeps_cards:
         # Cards have little history in the older rows, which would later look like drift.
         weights = np.where(np.arange(len(weights)) >= len(weights) // 2, weights, 0)
-    count = min(int(np.count_nonzero(weights)), most)
-    return np.searchsorted(weights.cumsum(), np.linspace(0, weights.sum(), 2 * count + 1)[1::2])
+    return evenly_by_weight(weights, most)
 
 
 def _judge(model: Model, history: History, table: Table, sample: Sample, trial: Trial) -> Evaluation:

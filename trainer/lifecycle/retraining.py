@@ -15,7 +15,7 @@ from fraudscore.model.storage.registry import Entry, Registry
 from fraudscore.model.wording import iso_time
 from fraudscore.trainer.dataset.history import History, Source, read_history
 from fraudscore.trainer.dataset.transactions import with_fresh_table
-from fraudscore.trainer.fitting.training import train
+from fraudscore.trainer.fitting.training import train_and_judge
 from fraudscore.trainer.lifecycle.promotion import Contest, judge_current, newest_period
 from fraudscore.trainer.lifecycle.tuning import carry_over, kept_settings, noted
 from fraudscore.trainer.metrics.figures import Evaluation, evaluate
@@ -120,7 +120,9 @@ def _challenge(
     rows = start + np.flatnonzero(history.labels[start:] >= 0)
     judgeable = len(np.unique(history.labels[rows])) == 2
     settings = kept_settings(settings, current) if current else settings
-    candidate = train(history, settings, np.arange(start if judgeable else len(history)))
+    trained = train_and_judge(history, settings, np.arange(start if judgeable else len(history)))
+    # With a current model to fall back on, a useless candidate is a rejection and not a failure.
+    candidate = trained.model if current else trained.approved()
     if current:
         _check_unit(candidate, current)
         candidate = carry_over(candidate, current, history, fields)
@@ -138,7 +140,7 @@ def _challenge(
     if current is None or current.hash == candidate.hash:
         return result
     contest = Contest(evaluation, judge_current(current, history, rows), settings.alert_rate)
-    return replace(result, contest=contest, objection=contest.objection())
+    return replace(result, contest=contest, objection=trained.objection or contest.objection())
 
 
 def _check_unit(candidate: Model, current: Model) -> None:

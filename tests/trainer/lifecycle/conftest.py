@@ -16,7 +16,7 @@ def history(tmp_path_factory):
     for name, table in tables.items():
         setattr(files, name, folder / f"{name}.csv")
         table.write_csv(folder / f"{name}.csv")
-    files.options = ("--locations", files.locations, "--k", 4)
+    files.options = ("--locations", files.locations, "--k", 4, "--depth", 1)
     return files
 
 

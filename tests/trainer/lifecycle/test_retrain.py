@@ -67,6 +67,17 @@ def test_a_candidate_trained_on_shuffled_labels_is_rejected(retrain, history, tm
         assert not retrain(tmp_path / "shuffled.parquet", "--rounds", 50, status=4)["promoted"]
 
 
+def test_a_model_no_better_than_chance_is_not_even_the_first(fraudscore, history, tmp_path):
+    history.frame.head(9000).with_columns(pl.col("label").shuffle(0)).write_parquet(
+        tmp_path / "noise.parquet"
+    )
+    done = fraudscore(
+        "retrain", tmp_path / "noise.parquet", "--registry", tmp_path / "new", "--depth=1", status=1
+    )
+    assert "no better than chance" in done.stderr
+    assert not list(tmp_path.glob("new/**/*.joblib"))
+
+
 def test_without_rows_that_are_new_to_the_current_model_nothing_is_promoted(
     retrain, history, registry, tmp_path
 ):
@@ -86,7 +97,7 @@ def test_a_failure_has_its_own_status_and_changes_nothing(fraudscore, history, r
 def test_the_names_that_workers_rely_on_are_kept(fraudscore, history, tmp_path):
     history.frame.head(24_000).rename({"card": "cc_num"}).write_parquet(tmp_path / "own.parquet")
     for data, rounds in ((tmp_path / "own.parquet", 2), (history.all, 100)):
-        fraudscore("retrain", data, "--registry", tmp_path / "registry", "--rounds", rounds)
+        fraudscore("retrain", data, "--registry", tmp_path / "registry", "--rounds", rounds, "--depth", 1)
     assert Registry(tmp_path / "registry").current().number == 2
     assert load(tmp_path / "registry").fields["card"] == "cc_num"
 
@@ -104,7 +115,7 @@ def test_a_model_promoted_meanwhile_is_the_one_to_beat(history, registry, monkey
         return challenge(current, *arguments)
 
     monkeypatch.setattr(retraining, "_challenge", interrupted)
-    settings = Settings(rounds=20)
+    settings = Settings(rounds=20, depth=1)
     retraining.retrain(models, retraining.read_for(models, Source(history.all), settings), settings, {})
     assert opponents[1:] == [0.125]
 
@@ -122,13 +133,20 @@ def test_rows_without_times_are_judged_on_the_last_ones(fraudscore, tmp_path):
             tmp_path / "registry",
             "--rounds",
             rounds,
+            "--depth=1",
             "--json",
         )
         done = fraudscore("retrain", *arguments, status=status)
     assert "the last 800 labelled rows" in done.stderr
     assert json.loads(done.stdout)["comparison"][0]["roc_auc"] > 0.9
     fraudscore(
-        "retrain", tmp_path / "second.csv", "--registry", tmp_path / "registry", "--rounds", 1, status=4
+        "retrain",
+        tmp_path / "second.csv",
+        "--registry",
+        tmp_path / "registry",
+        "--rounds=1",
+        "--depth=1",
+        status=4,
     )
     assert "was rejected" in fraudscore("registry", "promote", tmp_path / "registry", status=1).stderr
 

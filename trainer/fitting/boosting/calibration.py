@@ -44,7 +44,10 @@ class Calibration:
     def fold_into(self, stumps: Stumps) -> Stumps:
         """Stumps whose own raw score is calibrated, so that contributions still add up to it."""
         values = {name: self.slope * getattr(stumps, name) for name in ("below", "above", "missing")}
-        return replace(stumps, base=self.slope * stumps.base + self.intercept, **values)
+        trees = stumps.trees
+        if trees:
+            trees = replace(trees, below=self.slope * trees.below, above=self.slope * trees.above)
+        return replace(stumps, base=self.slope * stumps.base + self.intercept, trees=trees, **values)
 
     def probability(self, raw: Floats) -> Floats:
         return 1 / (1 + np.exp(np.minimum(-self.slope * raw - self.intercept, 700)))

@@ -57,7 +57,7 @@ def real(examples: Examples, shrinkage: Shrinkage, seed: int) -> Iterator[Stump]
     random = np.random.default_rng(seed)
     binned = Binned.of(examples, random)
     has_missing = binned.bins.min(axis=1) == MISSING
-    base = (examples.weights * examples.fraud).sum() / (examples.weights * ~examples.fraud).sum()
+    base = examples.odds
     odds, offset = np.full(len(examples.fraud), base), math.log(base)
     curves = [np.zeros(size) for size in binned.sizes]
     rounds = 0

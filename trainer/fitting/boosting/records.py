@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fraudscore.model.arrays import Bools, Floats
+from fraudscore.model.arrays import Bools, Floats, Ints
 
 ORDINARY_ROWS = 2048
 
@@ -19,6 +19,14 @@ class Examples:
     fraud: Bools  # (rows,)
     weights: Floats  # (rows,) how many rows each stands for
     categorical: Mapping[int, int] = field(default_factory=dict)  # for a column of codes, how many there are
+
+    @property
+    def odds(self) -> float:
+        """Of fraud, before any feature is known."""
+        return float((self.weights * self.fraud).sum() / (self.weights * ~self.fraud).sum())
+
+    def sample(self, rows: Ints, weights: Floats) -> Examples:
+        return Examples(self.matrix[rows], self.fraud[rows], weights, self.categorical)
 
     def ordinary(self) -> Floats:
         """The features of evenly spaced clean rows."""

@@ -1,0 +1,1 @@
+"""Shallow trees, boosted on top of the stumps."""
