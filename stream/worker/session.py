@@ -19,7 +19,7 @@ from fraudscore.stream.scoring.step import SplitState
 from fraudscore.stream.waiting import cancel, together
 from fraudscore.stream.worker.committer import Committer
 from fraudscore.stream.worker.context import WorkerContext
-from fraudscore.stream.worker.recovery import Recovery
+from fraudscore.stream.worker.recovery.resuming import Recovery
 from fraudscore.stream.worker.repartition import forward, live_rows, unwrap
 from fraudscore.stream.worker.watch import Assignment, Watch
 

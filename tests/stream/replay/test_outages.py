@@ -1,12 +1,14 @@
 """Replay and redrive when a broker stops, splits a transaction, or lets a second run take over."""
 
 import asyncio
+import errno
 
 import pytest
 
 from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
+from fraudscore.stream.replay.run import _Run
 from tests.faults.sabotage import splitting
-from tests.kafka.clients import create_topic, produce, read_committed
+from tests.kafka.clients import create_topic, produce, read_committed, remake_topic
 from tests.stream.examples import keyed, published, saved
 from tests.stream.replay.test_redrive import letter, values
 from tests.stream.worker.running import expected, summaries, summary_model
@@ -104,3 +106,35 @@ def test_a_run_that_another_overtakes_says_so(broker, line, cli, tmp_path, monke
         assert "a second run of this command, took over" in cli(*command, status=1).stderr
         cli(*command)
     check(broker, line.input, line.output)
+
+
+def test_an_input_that_is_made_anew_stops_a_replay_and_leaves_no_file(
+    broker, line, cli, tmp_path, monkeypatch
+):
+    score = _Run.score
+
+    async def refill_then_score(run):
+        await asyncio.to_thread(remake_topic, broker, line.input, 3)
+        produce(broker, line.input, keyed(summaries(900, first=300)))
+        await score(run)
+
+    produce(broker, line.input, keyed(EVENTS))
+    monkeypatch.setattr(_Run, "score", refill_then_score)
+    (folder := tmp_path / "out").mkdir()
+    ended = cli(
+        "replay", saved(MODEL, tmp_path), "--input", line.input, "--out", folder / "v.parquet", status=1
+    )
+    assert "deleted and made anew" in ended.stderr and not list(folder.iterdir())
+
+
+def test_a_disk_that_fills_as_the_file_is_put_in_place_leaves_none(broker, line, cli, tmp_path, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    produce(broker, line.input, keyed(EVENTS))
+    monkeypatch.setattr("fraudscore.stream.replay.files.shutil.copyfileobj", fill)
+    (folder := tmp_path / "out").mkdir()
+    ended = cli(
+        "replay", saved(MODEL, tmp_path), "--input", line.input, "--out", folder / "v.jsonl", status=1
+    )
+    assert "No space left" in ended.stderr and not list(folder.iterdir())

@@ -16,9 +16,9 @@ from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
 from fraudscore.stream.kafka.wire.writer import Place
 from fraudscore.stream.worker.committer import Committer, Note
 from fraudscore.stream.worker.context import WorkerContext
-from fraudscore.stream.worker.starts import RESET, Starts
+from fraudscore.stream.worker.recovery.starts import RESET, Starts
+from fraudscore.stream.worker.recovery.warming import Warming
 from fraudscore.stream.worker.state import Checkpoint, restore
-from fraudscore.stream.worker.warming import Warming
 
 log = logging.getLogger(__name__)
 
