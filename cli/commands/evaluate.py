@@ -40,7 +40,7 @@ def command(
         evaluation = evaluate(judged, history)
         warn_if_trained_on(evaluation, history)
         figures = {"model": judged.hash, "threshold": judged.policy.threshold} | evaluation.figures
-        print(as_json(figures) if json else as_lines(figures))
+        print(as_json(figures | {"findings": history.findings}) if json else as_lines(figures))
         if report:
             write_report(
                 report, "Evaluation", note=f"On the labelled rows of {data.name}.", evaluation=evaluation

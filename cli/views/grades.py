@@ -30,7 +30,11 @@ def show_grades(
         verdicts = grading.verdicts_in_file(place)
     grades = grading.grade(verdicts, history, model, source)
     tables = {"By model": grades["models"], "By week and model": grades["weeks"]}
-    print(as_json(grades) if json else "\n\n".join(map(as_table, tables.values())))
+    print(
+        as_json(grades | {"findings": history.findings})
+        if json
+        else "\n\n".join(map(as_table, tables.values()))
+    )
     if report:
         note = "Weeks begin on Monday, UTC. Verdicts without a label yet are in no other figure."
         write_report(report, "Published verdicts", note=note, tables=tables)

@@ -40,6 +40,7 @@ class ModelInputs:
     money: Money
     fields: dict[str, str]
     minor_units: bool
+    optional: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

@@ -30,7 +30,7 @@ def join_events(batches: list[Events]) -> Events:
     if first.transactions:
         parts = [vars(batch.transactions) for batch in batches]
         transactions = Transactions(
-            **{name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+            **{name: _join_arrays([part.pop(name) for part in parts], sizes) for name in list(parts[0])}
         )
     currencies = (
         _join_texts([batch.currencies for batch in batches], sizes)
@@ -46,6 +46,14 @@ def join_events(batches: list[Events]) -> Events:
         spend=spend,
         transactions=transactions,
     )
+
+
+def _join_arrays(parts: list[Any], sizes: list[int]) -> Any:
+    """A column that only some batches have is NaN in the others."""
+    if all(part is None for part in parts):
+        return None
+    pairs = zip(parts, sizes, strict=True)
+    return np.concatenate([np.full(size, np.nan) if part is None else part for part, size in pairs])
 
 
 def _is_shuffled(spend: Spend) -> bool:

@@ -42,6 +42,8 @@ class History:
     """The latest moment that the rows and labels show."""
     locations: Locations | None = None
     columns: Columns = field(default_factory=Columns)
+    optional: tuple[str, ...] = ()
+    """Numeric columns that nobody named, which training keeps only if they help."""
     fields: dict[str, str] = field(default_factory=dict)
     money: Money = field(default_factory=Money)
     minor_units: bool = False
@@ -77,7 +79,7 @@ class History:
         events, digest = self.events, xxh3_128(repr((self.kind, self.columns, self.money)).encode())
         arrays: list[Any] = [self.labels, self.outcomes, self.label_times, events.numbers]
         for part in filter(None, (events.spend, events.transactions)):
-            arrays += vars(part).values()
+            arrays += [array for array in vars(part).values() if array is not None]
         for texts in filter(None, (*events.texts.values(), events.currencies)):
             arrays += [texts.codes, np.array(texts.values, str)]
         if self.locations:
@@ -103,7 +105,7 @@ def _read(source: Source, model: Model | None, extras: Sequence[str]) -> History
     data = read_labelled(source, scorer, extras)
     events, marks, inputs = data.rows.events, data.rows.marks, data.inputs
     for finding in data.rows.findings:
-        note(*finding)
+        note(finding.name, finding.text, finding.warning)
 
     times = events.transactions.times if events.transactions else None
     if "time" in marks.columns and not marks["time"].has_nulls():
@@ -122,6 +124,7 @@ def _read(source: Source, model: Model | None, extras: Sequence[str]) -> History
         now=found.now,
         locations=inputs.locations,
         columns=inputs.columns,
+        optional=inputs.optional,
         fields=inputs.fields,
         money=inputs.money,
         minor_units=inputs.minor_units,
