@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol
 
+from fraudscore.model.errors import UsageError
 from fraudscore.model.wording import printable
 lazy from fraudscore.model.decision.model import Model
 
@@ -16,22 +19,61 @@ class Messages:
     batches: Iterable[Sequence[bytes | None]]
 
 
-Input = Path | Messages
-"""A file, a folder of files, `Path("-")` for standard input, or messages."""
+class DataFrame(Protocol):
+    """A pandas or Polars frame."""
+
+    def head(self, n: int = ...) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frame:
+    """A user's frame, wrapped so that no message or comparison touches its cells."""
+
+    name: str
+    native: Any
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+type Input = Path | str | DataFrame | Frame | Messages
+"""A file, a folder of files, `-` for standard input, a frame, or messages."""
+
+
+def as_input(data: Input, name: str = "the frame") -> Path | Frame | Messages:
+    if isinstance(data, str | PathLike):
+        return Path(data)
+    if isinstance(data, Frame | Messages):
+        return data
+    if not hasattr(data, "head"):
+        raise UsageError(f"expected a path, or a pandas or Polars frame, not a {type(data).__name__}")
+    return Frame(name, data)
 
 
 def name_of(data: Input) -> str:
-    if isinstance(data, Messages):
+    data = as_input(data)
+    if not isinstance(data, Path):
         return data.name
     return "standard input" if str(data) == "-" else printable(data)
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """Answers for files whose numbers or dates can be read in two ways. None: let the file show."""
+    """Answers for files whose text, numbers or dates can be read in several ways."""
 
     decimal_comma: bool | None = None
+    """None, here and below: let the file show."""
     day_first: bool | None = None
+    encoding: str | None = None
+    """None is UTF-8."""
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError, ValueError:
+            raise UsageError(
+                f"--encoding: {self.encoding!r} is not an encoding; try cp1252, utf-16 or shift_jis"
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -39,7 +81,7 @@ class Source:
     """Data, the files that go with it, and how to read them."""
 
     data: Input
-    locations: Path | None = None
+    locations: Input | None = None
     labels: Sequence[Input] = ()
     warm: Sequence[Input] = ()
     fields: Mapping[str, str] = field(default_factory=dict)
@@ -47,7 +89,7 @@ class Source:
     kind: str | None = None
     numeric: Sequence[str] = ()
     categories: Sequence[str] = ()
-    rates: Path | None = None
+    rates: Input | None = None
     base_currency: str | None = None
     minor_units: bool | None = None
     """None: as the model was trained, or whole units where there is no model."""
@@ -56,3 +98,16 @@ class Source:
     spelling: Spelling = Spelling()
     predecessor: Model | None = None
     """The model that a new one is to replace. Its names, rates and locations serve where none are given."""
+    join: Sequence[Input] = ()
+    """Tables whose columns are added to the data's, by the column that they share."""
+
+    def __post_init__(self) -> None:
+        """Strings become paths and frames are wrapped. One input may stand for a list of one."""
+        object.__setattr__(self, "data", as_input(self.data))
+        for option in ("locations", "rates"):
+            if (given := getattr(self, option)) is not None:
+                object.__setattr__(self, option, as_input(given, f"the {option} frame"))
+        for option in ("labels", "warm", "join"):
+            given = getattr(self, option)
+            several = given if isinstance(given, list | tuple) else () if given is None else [given]
+            object.__setattr__(self, option, tuple(as_input(each, f"the {option} frame") for each in several))

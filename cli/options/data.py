@@ -57,6 +57,14 @@ class FileOptions:
         Literal["point", "comma"] | None,
         typer.Option(help="The decimal mark, where the file doesn't show it."),
     ] = None
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The encoding of text files that aren't UTF-8, such as cp1252."),
+    ] = None
+    join: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Add a table's columns, by the column that it shares. Repeatable."),
+    ] = None
 
     def source(self, data: Input) -> Source:
         return Source(
@@ -67,7 +75,9 @@ class FileOptions:
             spelling=Spelling(
                 decimal_comma=None if self.decimal is None else self.decimal == "comma",
                 day_first=None if self.dates is None else self.dates == "day-first",
+                encoding=self.encoding,
             ),
+            join=tuple(self.join or ()),
         )
 
 

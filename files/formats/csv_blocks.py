@@ -13,10 +13,16 @@ import polars as pl
 
 from fraudscore.files.chunks import Chunk, Origin
 from fraudscore.files.formats.grids import tidied
+from fraudscore.files.formats.opening import undecodable_at, wrong_encoding
 
 MAX_LINES_IN_CELL = 1000
 
 _END = "\x1f"
+
+
+def require_text(block: bytes, origin: Origin, first_line: int) -> None:
+    if (at := undecodable_at(block)) is not None:
+        raise wrong_encoding(origin.place(first_line + block.count(b"\n", 0, at)))
 
 
 def split_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -43,6 +49,7 @@ class BlockParser:
 
     def parse(self, block: bytes) -> Chunk:
         first_line = self._lines_read + 1
+        require_text(block, self._origin, first_line)
         count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         lines = np.arange(first_line, first_line + count)
         chunk = self._regular(block, lines)
@@ -69,7 +76,6 @@ class BlockParser:
                     has_header=False,
                     separator=self._separator,
                     schema={name: pl.Float64 if name in typed else pl.String for name in names},
-                    encoding="utf8-lossy",
                     truncate_ragged_lines=marked,
                     missing_columns="insert",
                     extra_columns="ignore" if marked else "raise",
@@ -106,7 +112,7 @@ class BlockParser:
         if odd:
             texts, blank = block.split(b"\n"), np.zeros(len(lines), bool)
             for row in odd:
-                cells, _ = split_rows([texts[row].decode(errors="replace")], self._separator)
+                cells, _ = split_rows([texts[row].decode()], self._separator)
                 if not cells or not "".join(cells[0]).strip():
                     blank[row] = True
                 elif fault := self._length_fault(cells[0]):
@@ -123,7 +129,7 @@ class BlockParser:
 
     def _oddly_quoted(self, block: bytes, first_line: int) -> Chunk:
         """Cells that span lines, and stray quotes, which would cost Polars the line numbers or the block."""
-        texts = io.StringIO(block.decode(errors="replace")).readlines()
+        texts = io.StringIO(block.decode()).readlines()
         rows: list[list[str | None]] = []
         lines, problems, at = [], {}, 0
         while at < len(texts):

@@ -1,6 +1,5 @@
 """CSV and its relatives: the separator, the header, and then blocks of lines."""
 
-import codecs
 import itertools
 import re
 from collections import Counter
@@ -8,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from fraudscore.files.chunks import Chunk
-from fraudscore.files.formats.csv_blocks import MAX_LINES_IN_CELL, BlockParser, split_rows
+from fraudscore.files.formats.csv_blocks import MAX_LINES_IN_CELL, BlockParser, require_text, split_rows
 from fraudscore.files.formats.grids import SAMPLE_ROWS, column_names, find_header
 from fraudscore.files.formats.opening import Opened
 from fraudscore.files.formats.table import Table
@@ -26,15 +25,14 @@ class Delimited(Table):
 
     @staticmethod
     def recognises(file: Opened) -> bool:
-        return b"\0" not in file.head[:8] and not file.head.startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        )
+        return b"\0" not in file.head[:8]
 
     def __init__(self, file: Opened) -> None:
         self.file: Opened = file
         block = next(_whole_records(file))
         head = [match[0] for match in itertools.islice(_LINE.finditer(block), SAMPLE_ROWS)]
-        text = [line.decode(errors="replace") for line in head]
+        require_text(b"".join(head), file.origin, 1)
+        text = [line.decode() for line in head]
         self._separator = separator = _separator(text)
         rows, ends = split_rows(text, separator)
         first, named = find_header(rows, file.origin.name)

@@ -61,8 +61,6 @@ def column_names(cells: Sequence[str], place: str) -> list[str]:
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise FraudscoreError(f"{place}: the header has more than one column called {listed(repeated)}")
-    if any("\ufffd" in name for name in names):
-        raise FraudscoreError(f"{place}: the header is not UTF-8 text; save the file as UTF-8")
     return names
 
 

@@ -86,10 +86,10 @@ def _columns(objects: list[dict[str, Any]], prefix: str, depth: int) -> Iterator
             values = [None if type(value) is dict else value for value in values]
             if not types:
                 continue
-        yield _series(name, values, types)
+        yield series_of(name, values, types)
 
 
-def _series(name: str, values: list[Any], types: set[type]) -> pl.Series:
+def series_of(name: str, values: list[Any], types: set[type]) -> pl.Series:
     dtype = {
         frozenset(): pl.Null,
         frozenset([str]): pl.String,
@@ -111,4 +111,6 @@ def _text(value: Any) -> str | None:
         return value
     if isinstance(value, list | dict):
         return "[...]"
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

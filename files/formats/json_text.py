@@ -1,4 +1,4 @@
-"""JSON lines, a JSON array, and a topic's messages: documents, which may be events or a table's rows."""
+"""JSON lines, whole JSON files, and a topic's messages: documents, which may be events or a table's rows."""
 
 import itertools
 import re
@@ -12,9 +12,11 @@ import polars as pl
 
 from fraudscore.files.chunks import Chunk, Origin
 from fraudscore.files.formats.json_cells import NOT_JSON, with_cells
-from fraudscore.files.formats.opening import Opened
+from fraudscore.files.formats.json_pages import rows_of_pages
+from fraudscore.files.formats.opening import Opened, undecodable_at, wrong_encoding
 from fraudscore.files.formats.table import Table
 from fraudscore.files.source import Messages, Spelling
+from fraudscore.model.arrays import Ints
 from fraudscore.model.errors import FraudscoreError
 
 CHUNK_DOCUMENTS = 50_000
@@ -26,9 +28,20 @@ _OBJECT = re.compile(rb'^\s{0,80}\{\s*("[^"\n]*"\s*:|\}\s*$)', re.MULTILINE)
 class JsonTable(Table):
     """JSON has no header, so the `sample`, which is the first documents, stands in for one."""
 
+    def _start_file(self, file: Opened, documents: Iterator[Chunk]) -> None:
+        documents = rows_of_pages(documents)
+        if file.partition:
+            # At the front, where a row's own field of the same name overrules it.
+            fields = msgspec.json.encode(dict(file.partition))[:-1] + b","
+            documents = (
+                replace(chunk, documents=[text and text.replace(b"{", fields, 1) for text in chunk.documents])
+                for chunk in documents
+            )
+        self._start(documents)
+
     def _start(self, documents: Iterator[Chunk]) -> None:
         self._first, self._rest = list(itertools.islice(documents, 1)), documents
-        self.empty = not self._first
+        self.empty, self.columns = not self._first, []
         for first in self._first:
             sizes = itertools.accumulate(len(text or b"") for text in first.documents)
             count = 20 + len(list(itertools.takewhile(SAMPLE_BYTES.__gt__, sizes)))
@@ -65,7 +78,7 @@ class JsonLines(JsonTable):
 
     def __init__(self, file: Opened) -> None:
         self.file, self.origin = file, replace(file.origin, sparse=True)
-        self._start(self._lines(file))
+        self._start_file(file, self._lines(file))
 
     def _lines(self, file: Opened) -> Iterator[Chunk]:
         line = 1
@@ -77,26 +90,43 @@ class JsonLines(JsonTable):
             if not all(values) or any(map(bytes.isspace, values)):
                 filled = [bool(value.strip()) for value in values]
                 values, lines = list(itertools.compress(values, filled)), lines[filled]
+            if undecodable_at(block) is not None:
+                _require_text(values, lines, self.origin)
             if values:
                 yield Chunk(self.origin, pl.DataFrame(), lines, documents=values)
 
 
-class JsonArray(JsonTable):
+def _require_text(values: list[bytes], lines: Ints, origin: Origin) -> None:
+    """Stop at an object in another encoding. Bytes that no encoding would make one are only a bad row."""
+    for value, line in zip(values, lines, strict=True):
+        if undecodable_at(value) is not None and _OBJECT.match(value) and value.rstrip().endswith(b"}"):
+            raise wrong_encoding(origin.place(line))
+
+
+class WholeJson(JsonTable):
+    """An array, or objects that aren't one to a line: indented, or run together."""
+
     suffixes = (".json",)
 
     @staticmethod
     def recognises(file: Opened) -> bool:
-        return bool(re.match(rb"\s*\[\s*[{\]]", file.head))
+        run_together = b"\n" not in file.head.rstrip() and re.match(rb'\s*\{.*?\}\s*\{"', file.head)
+        return bool(run_together or re.match(rb'\s*(\[\s*[{\]]|\{[ \r]*\n\s*")', file.head))
 
     def __init__(self, file: Opened) -> None:
-        self.origin = replace(file.origin, unit="item", sparse=True)
+        self.origin, text = replace(file.origin, unit="item", sparse=True), file.stream.read()
+        if undecodable_at(text) is not None:
+            raise wrong_encoding(self.origin.name)
         try:
-            items = msgspec.json.decode(file.stream.read(), type=list[msgspec.Raw])
+            if file.head.lstrip().startswith(b"["):
+                items = [*itertools.chain(*msgspec.json.Decoder(list[msgspec.Raw]).decode_lines(text))]
+            else:
+                items = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
         except NOT_JSON as error:
             raise FraudscoreError(
-                f"{self.origin.name} is neither JSON lines nor one JSON array: {error}"
+                f"{self.origin.name} is neither JSON lines nor well-formed JSON: {error}"
             ) from None
-        self._start(self._counted(map(bytes, items)))
+        self._start_file(file, self._counted(map(bytes, items)))
 
 
 class Fetched(JsonTable):

@@ -1,15 +1,14 @@
-"""The first step: from a file, a folder or standard input to streams of bytes."""
+"""The first step: from a file or standard input to a stream of bytes."""
 
 import codecs
 import gzip
 import io
-import logging
-import re
 import sys
 import zlib
-from collections.abc import Buffer, Collection, Iterator
+from collections.abc import Buffer, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,17 +16,17 @@ from fraudscore.files.chunks import Origin
 from fraudscore.files.source import Spelling, name_of
 from fraudscore.model.errors import FraudscoreError
 
-log = logging.getLogger(__name__)
-
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 64 << 20
+PARQUET_MARK = b"PAR1"
+WORKBOOK_MARKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 _HEAD_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, repr=False)
 class Opened:
-    """One file's content, unzipped and past any byte-order mark. `head` is its start, still to be read."""
+    """One file's content, unzipped, and past any byte-order mark. `head` is its start, still to be read."""
 
     path: Path
     origin: Origin
@@ -36,6 +35,8 @@ class Opened:
     on_disk: bool
     """Whether `path` can be opened again."""
     zipped: bool
+    partition: Mapping[str, str | None]
+    """The columns that the names of its folders give to every row."""
 
     def blocks(self, scale: int = 1, live: bool = False) -> Iterator[bytes]:
         """The rest, in blocks of lines that each end with a newline. With `live`, a pipe's come at once."""
@@ -51,38 +52,70 @@ class Opened:
             yield block
 
 
-def files_in(path: Path, suffixes: Collection[str]) -> list[Path]:
-    """A file itself, or the data files under a folder: by name, with day-2 before day-10."""
-    if str(path) == "-" or not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not any(part[0] in "._~" for part in file.relative_to(path).parts)
-    ]
-    files = [file for file in found if file.suffix.lower() in suffixes]
-    if not files:
-        raise FraudscoreError(f"{path} holds no file that ends in {', '.join(sorted(suffixes))}")
-    if len(files) < len(found):
-        log.info("%s: passed over %d files whose endings aren't those of data", path, len(found) - len(files))
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
-
-
 @contextmanager
-def open_file(path: Path, spelling: Spelling) -> Iterator[Opened]:
+def open_file(path: Path, spelling: Spelling, partition: Mapping[str, str | None]) -> Iterator[Opened]:
     piped, name = str(path) == "-", name_of(path)
-    with open(sys.stdin.fileno() if piped else path, "rb", _HEAD_BYTES, closefd=not piped) as raw:
+    try:
+        raw = open(sys.stdin.fileno() if piped else path, "rb", _HEAD_BYTES, closefd=not piped)  # noqa: SIM115
+    except OSError as error:
+        raise UnopenedError(error.errno, error.strerror, error.filename) from None
+    with raw:
         stream: Any = raw
         on_disk = raw.seekable() and not piped
         if zipped := stream.peek().startswith(b"\x1f\x8b"):
             stream = io.BufferedReader(_Unzipped(raw, name), _HEAD_BYTES)
+        if spelling.encoding and not stream.peek().startswith((PARQUET_MARK, *WORKBOOK_MARKS)):
+            stream = io.BufferedReader(_Recoded(stream, spelling.encoding, name), _HEAD_BYTES)
         if stream.peek().startswith(codecs.BOM_UTF8):
             stream.read(len(codecs.BOM_UTF8))
-        if not (head := stream.peek()):
-            raise FraudscoreError(f"{name} is empty")
+        head = stream.peek()
         if b"\r" in head[:-1] and b"\n" not in head and b"\0" not in head:  # as old Macs end lines
             stream = io.BufferedReader(io.BytesIO(stream.read().replace(b"\r", b"\n")), _HEAD_BYTES)
-        yield Opened(path, Origin(name, spelling), stream, stream.peek(), on_disk, zipped)
+        yield Opened(path, Origin(name, spelling), stream, stream.peek(), on_disk, zipped, partition)
+
+
+def wrong_encoding(place: str, encoding: str | None = None) -> FraudscoreError:
+    return FraudscoreError(
+        f"{place} is not {encoding or 'UTF-8'} text; name its encoding, as in --encoding cp1252 or "
+        "--encoding utf-16"
+    )
+
+
+def undecodable_at(text: bytes) -> int | None:
+    """Where the first byte is that UTF-8 doesn't allow."""
+    try:
+        if not text.isascii():
+            text.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
+
+
+class UnopenedError(FraudscoreError, OSError):
+    """A file that is missing or forbidden, for callers who catch either kind of error."""
+
+    def __str__(self) -> str:
+        return f"{name_of(self.filename)}: {self.strerror}"
+
+
+class _Recoded(io.RawIOBase):
+    """Text in a named encoding, as UTF-8."""
+
+    def __init__(self, file: io.BufferedReader[Any], encoding: str, name: str) -> None:
+        self._texts = codecs.iterdecode(iter(partial(file.read1, _HEAD_BYTES), b""), encoding)
+        self._ready, self._encoding, self._name = io.BytesIO(), encoding, name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Buffer) -> int:
+        if count := self._ready.readinto(buffer):
+            return count
+        try:
+            self._ready = io.BytesIO(next(self._texts, "").encode())
+        except UnicodeError:
+            raise wrong_encoding(self._name, self._encoding) from None
+        return self._ready.readinto(buffer)
 
 
 class _Unzipped(io.RawIOBase):

@@ -1,21 +1,23 @@
 """The second step: telling each file's format from its content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from fraudscore.files.formats.columnar import Delta, InMemory, Parquet
 from fraudscore.files.formats.delimited import Delimited
-from fraudscore.files.formats.json_text import Fetched, JsonArray, JsonLines
-from fraudscore.files.formats.opening import Opened, files_in, open_file
-from fraudscore.files.formats.parquet import Parquet
+from fraudscore.files.formats.folders import Partitioned, files_in, partition_of
+from fraudscore.files.formats.json_text import Fetched, JsonLines, JsonTable, WholeJson
+from fraudscore.files.formats.opening import Opened, open_file, wrong_encoding
 from fraudscore.files.formats.princeton import Princeton, PrincetonLocations
 from fraudscore.files.formats.table import Table
 from fraudscore.files.formats.workbook import Workbook
-from fraudscore.files.source import Input, Messages, Spelling
+from fraudscore.files.source import Frame, Input, Messages, Spelling, as_input
 from fraudscore.model.errors import FraudscoreError
 
 FORMATS: tuple[type[Table], ...] = (
     Parquet,
     Workbook,
-    JsonArray,
+    WholeJson,
     JsonLines,
     Princeton,
     PrincetonLocations,
@@ -23,21 +25,63 @@ FORMATS: tuple[type[Table], ...] = (
 )
 """The first that recognises a file reads it."""
 
+SUFFIXES = {".gz", *(suffix for each in FORMATS for suffix in each.suffixes)}
+
+_OTHER_FORMATS = {
+    b"Obj\x01": "Avro",
+    b"ORC\n": "ORC",
+    b"ARROW1": "Arrow",
+    b"SQLite format": "SQLite",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"BZh91AY": "bzip2",
+    b"\xfd7zXZ": "xz",
+}
+"""Named in the refusal, since asking for their encoding would mislead."""
+
 
 def open_tables(data: Input, spelling: Spelling) -> Iterator[Table]:
     """A table for each file, in order. Each can be read until the next is asked for."""
-    if isinstance(data, Messages):
-        if not (fetched := Fetched(data, spelling)).empty:
-            yield fetched
-        return
-    for path in files_in(data, {".gz", *(suffix for each in FORMATS for suffix in each.suffixes)}):
-        with open_file(path, spelling) as file:
-            if not (table := sniff(file)).empty:
-                yield table
+    match as_input(data):
+        case Messages() as messages:
+            if not (fetched := Fetched(messages, spelling)).empty:
+                yield fetched
+        case Frame() as frame:
+            yield InMemory(frame, spelling)
+        case Path() as path if is_folder(path):
+            yield from open_in_folder(path, files_in(path, SUFFIXES), spelling)
+        case Path() as path:
+            with open_file(path, spelling, {}) as file:
+                if not file.head:
+                    raise FraudscoreError(f"{file.origin.name} is empty")
+                if not (table := sniff(file)).empty:
+                    yield table
+
+
+def is_folder(path: Path) -> bool:
+    return str(path) != "-" and path.is_dir()
+
+
+def open_in_folder(folder: Path, paths: Iterable[Path], spelling: Spelling) -> Iterator[Table]:
+    """Files of no bytes are passed over: Spark writes one for each task that had no rows."""
+    for path in paths:
+        if path.is_dir():
+            yield Delta(path, spelling)
+            continue
+        partition = partition_of(path, folder)
+        with open_file(path, spelling, partition) as file:
+            if file.head and not (table := sniff(file)).empty:
+                yield (
+                    table if isinstance(table, JsonTable) or not partition else Partitioned(table, partition)
+                )
 
 
 def sniff(file: Opened) -> Table:
+    for mark, name in _OTHER_FORMATS.items():
+        if file.head.startswith(mark):
+            raise FraudscoreError(
+                f"{file.origin.name} is in the {name} format; save it as Parquet, CSV or JSON, gzipped or not"
+            )
     for candidate in FORMATS:
         if candidate.recognises(file):
             return candidate(file)
-    raise FraudscoreError(f"{file.origin.name} is not UTF-8 text, Parquet or a workbook; save it as UTF-8")
+    raise wrong_encoding(file.origin.name, file.origin.spelling.encoding)

@@ -10,7 +10,7 @@ lazy import fastexcel
 
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.formats.grids import SAMPLE_ROWS, column_names, find_header, tidied
-from fraudscore.files.formats.opening import Opened
+from fraudscore.files.formats.opening import WORKBOOK_MARKS, Opened
 from fraudscore.files.formats.table import Table
 from fraudscore.model.errors import FraudscoreError
 
@@ -26,7 +26,7 @@ class Workbook(Table):
 
     @staticmethod
     def recognises(file: Opened) -> bool:
-        return file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+        return file.head.startswith(WORKBOOK_MARKS)
 
     def __init__(self, file: Opened) -> None:
         name = file.origin.name

@@ -110,7 +110,7 @@ def test_rows_and_lines_agree_with_the_csv_module_at_any_block_size(tmp_path_fac
         (b"", "is empty"),
         ("a,b\n", "has no rows"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.encode("cp1252"), "line 2: column 'city' is not UTF-8"),
+        (CLEAN.encode("cp1252"), "line 2 is not UTF-8 text; name its encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PAR1 and no more", "Parquet file that can't be read"),
         (b"PK\x03\x04 and no more", "damaged"),
