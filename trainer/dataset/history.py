@@ -73,6 +73,16 @@ class History:
             times=None if self.times is None else self.times[rows],
         )
 
+    def with_columns(self, columns: Columns) -> Self:
+        """With only these of its columns, in their order, as a model that has them reads events."""
+        if columns == self.columns:
+            return self
+        numbers = self.events.numbers[:, [self.columns.numeric.index(name) for name in columns.numeric]]
+        texts = {name: self.events.texts[name] for name in columns.categories}
+        numbers = np.ascontiguousarray(numbers) if columns.numeric else np.empty((len(self), 0))
+        events = replace(self.events, numbers=numbers, texts=texts)
+        return replace(self, events=events, columns=columns, optional=())
+
     @cached_property
     def data_hash(self) -> str:
         """Of the values that were read, whatever format held them."""
