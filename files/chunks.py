@@ -81,6 +81,13 @@ class Chunk:
         """The same rows and problems, holding these columns and nothing else."""
         return replace(self, frame=pl.DataFrame(columns or None, height=len(self)), documents=())
 
+    def head(self, count: int) -> Chunk:
+        problems = {row: fault for row, fault in self.problems.items() if row < count}
+        lines, documents = self.lines[:count], self.documents[:count]
+        return replace(
+            self, frame=self.frame.head(count), lines=lines, problems=problems, documents=documents
+        )
+
     def on_trial(self) -> Chunk:
         """A copy whose problems don't count."""
         return replace(self, problems={})

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from fraudscore.files.chunks import Chunk, Origin
 from fraudscore.files.formats.grids import column_names
 from fraudscore.files.formats.json_cells import series_of
 from fraudscore.files.formats.opening import PARQUET_MARK, Opened
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import SAMPLE_LENGTH, Table
 from fraudscore.files.source import Frame, Spelling, name_of
 from fraudscore.model.errors import FraudscoreError, UsageError
 
@@ -39,6 +40,13 @@ class _Scanned(Table):
             scan = scanner()
             self._scan = scan.select(_flattened(pl.col, scan.collect_schema(), ""))
             self.columns = column_names(self._scan.collect_schema().names(), origin.name)
+
+    @cached_property
+    def sample(self) -> Chunk:
+        with self._explained():
+            frame = self._scan.head(SAMPLE_LENGTH).collect()
+        frame.columns = self.columns
+        return Chunk(self.origin, frame, np.arange(frame.height) + self.first_row)
 
     def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
         done = self.first_row

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.formats.csv_blocks import MAX_LINES_IN_CELL, BlockParser, require_text, split_rows
 from fraudscore.files.formats.grids import SAMPLE_ROWS, column_names, find_header
 from fraudscore.files.formats.opening import Opened
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import SAMPLE_BYTES, SAMPLE_LENGTH, Table
 
 SEPARATORS = "\t;|,"
 COLUMNS_IN_BLOCK = 500
@@ -43,6 +44,13 @@ class Delimited(Table):
         self.columns = column_names(cells, self.origin.place(ends[first]))
         self._top, self._lines_read = rows[first + named :], [0, *ends][first + named]
         self._blocks = [block[sum(map(len, head[: self._lines_read])) :]]
+
+    @cached_property
+    def sample(self) -> Chunk:
+        block = self._blocks[0]
+        top = block[: block.find(b"\n", SAMPLE_BYTES) + 1 or None]
+        parser = BlockParser(self.origin, self.columns, self._separator, (), self._lines_read)
+        return parser.parse(top).head(SAMPLE_LENGTH)
 
     def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
         top = dict(zip(self.columns, itertools.zip_longest(*self._top, fillvalue=""), strict=False))

@@ -1,21 +1,20 @@
 """What a folder holds: data files, the columns that its subfolders name, and tables that have a log."""
 
-import logging
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
 from fraudscore.files.chunks import Chunk
+from fraudscore.files.findings import note
 from fraudscore.files.formats.table import Table
 from fraudscore.files.names import Header
 from fraudscore.files.source import name_of
 from fraudscore.model.errors import FraudscoreError
-
-log = logging.getLogger(__name__)
 
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 _LOGS = {
@@ -41,7 +40,10 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     if not files:
         raise FraudscoreError(f"{name_of(folder)} holds no file that ends in {', '.join(sorted(suffixes))}")
     if others := len(found) - len(files):
-        log.info("%s: passed over %d files whose endings aren't those of data", name_of(folder), others)
+        note(
+            "other_files",
+            f"{name_of(folder)}: passed over {others:,} files whose endings aren't those of data",
+        )
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
@@ -94,7 +96,13 @@ class Partitioned(Table):
         self._added = {name: value for name, value in partition.items() if not header.find(name)}
         self.columns = [*table.columns, *self._added]
 
+    @cached_property
+    def sample(self) -> Chunk:
+        return self._widened(self._table.sample)
+
     def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
+        return map(self._widened, self._table.chunks(floats))
+
+    def _widened(self, chunk: Chunk) -> Chunk:
         added = [pl.lit(value, pl.String).alias(name) for name, value in self._added.items()]
-        for chunk in self._table.chunks(floats):
-            yield replace(chunk, frame=chunk.frame.with_columns(added))
+        return replace(chunk, frame=chunk.frame.with_columns(added))

@@ -14,13 +14,12 @@ from fraudscore.files.chunks import Chunk, Origin
 from fraudscore.files.formats.json_cells import NOT_JSON, with_cells
 from fraudscore.files.formats.json_pages import rows_of_pages
 from fraudscore.files.formats.opening import Opened, undecodable_at, wrong_encoding
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import SAMPLE_BYTES, Table
 from fraudscore.files.source import Messages, Spelling
 from fraudscore.model.arrays import Ints
 from fraudscore.model.errors import FraudscoreError
 
 CHUNK_DOCUMENTS = 50_000
-SAMPLE_BYTES = 1 << 18
 
 _OBJECT = re.compile(rb'^\s{0,80}\{\s*("[^"\n]*"\s*:|\}\s*$)', re.MULTILINE)
 
@@ -45,8 +44,7 @@ class JsonTable(Table):
         for first in self._first:
             sizes = itertools.accumulate(len(text or b"") for text in first.documents)
             count = 20 + len(list(itertools.takewhile(SAMPLE_BYTES.__gt__, sizes)))
-            top = replace(first, lines=first.lines[:count], documents=first.documents[:count])
-            self.sample = with_cells(top, {})
+            self.sample = with_cells(first.head(count), {})
             self.columns = self.sample.frame.columns
 
     @cached_property

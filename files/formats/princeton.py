@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.formats.csv_blocks import BlockParser
 from fraudscore.files.formats.opening import Opened
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import Chunked
 from fraudscore.model.arrays import Floats
 from fraudscore.model.errors import FraudscoreError
 
@@ -46,7 +46,7 @@ class _Words:
         return coordinates
 
 
-class PrincetonLocations(Table):
+class PrincetonLocations(Chunked):
     """A file of locations alone: m, then m lines of x and y."""
 
     @staticmethod
@@ -55,17 +55,13 @@ class PrincetonLocations(Table):
 
     def __init__(self, file: Opened) -> None:
         self.origin, self.columns, words = file.origin, ["x", "y"], _Words(file)
-        self._frame = pl.DataFrame(
-            words.coordinates(int(words.take(1, "counts")[0])), self.columns, orient="row"
-        )
+        frame = pl.DataFrame(words.coordinates(int(words.take(1, "counts")[0])), self.columns, orient="row")
         if words.spare or file.stream.read().strip():
             raise FraudscoreError(f"{self.origin.name} holds more locations than its first line says")
-
-    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
-        yield Chunk(self.origin, self._frame, np.arange(self._frame.height) + 2)
+        self._chunks = iter([Chunk(self.origin, frame, np.arange(frame.height) + 2)])
 
 
-class Princeton(Table):
+class Princeton(Chunked):
     """A column for each location, named by its number, and a column `label`."""
 
     @staticmethod
@@ -82,8 +78,9 @@ class Princeton(Table):
         self.columns = [*map(str, range(width)), "label"]
         labels = [word.decode(errors="replace") for word in words.take(rows, "labels")]
         self._labels = pl.Series("label", labels, pl.String)
+        self._chunks = self._read()
 
-    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
+    def _read(self) -> Iterator[Chunk]:
         origin, words, names = self.origin, self._words, self.columns[:-1]
         rows, width, line, done = len(self._labels), len(names), words.line, 0
         first = next(words.file.blocks(), b"")

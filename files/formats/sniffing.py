@@ -70,9 +70,9 @@ def open_in_folder(folder: Path, paths: Iterable[Path], spelling: Spelling) -> I
         partition = partition_of(path, folder)
         with open_file(path, spelling, partition) as file:
             if file.head and not (table := sniff(file)).empty:
-                yield (
-                    table if isinstance(table, JsonTable) or not partition else Partitioned(table, partition)
-                )
+                # JSON may be read without cells, so its documents already hold the folders' columns.
+                lacking = partition and not isinstance(table, JsonTable)
+                yield Partitioned(table, partition) if lacking else table
 
 
 def sniff(file: Opened) -> Table:

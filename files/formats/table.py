@@ -1,10 +1,18 @@
 """What every format gives: a table whose header is known, and whose rows are yet to be read."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import chain
 from typing import ClassVar
+
+import numpy as np
+import polars as pl
 
 from fraudscore.files.chunks import Chunk, Origin
 from fraudscore.files.formats.opening import Opened
+
+SAMPLE_LENGTH = 2000
+SAMPLE_BYTES = 1 << 18
 
 
 class Table:
@@ -26,6 +34,28 @@ class Table:
     def recognises(file: Opened) -> bool:
         raise NotImplementedError
 
+    @cached_property
+    def sample(self) -> Chunk:
+        """The first rows. Ask before `chunks`, which still gives them."""
+        raise NotImplementedError
+
     def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
         """Every row, once. A format of text may parse `floats` as numbers at once, which is faster."""
         raise NotImplementedError
+
+
+class Chunked(Table):
+    """A table whose chunks are made elsewhere."""
+
+    def __init__(self, origin: Origin, columns: list[str], chunks: Iterator[Chunk]) -> None:
+        self.origin, self.columns, self._chunks = origin, columns, chunks
+
+    @cached_property
+    def sample(self) -> Chunk:
+        if (first := next(self._chunks, None)) is None:
+            return Chunk(self.origin, pl.DataFrame(schema=self.columns), np.arange(0))
+        self._chunks = chain([first], self._chunks)
+        return first.head(SAMPLE_LENGTH)
+
+    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
+        return self._chunks

@@ -1,7 +1,6 @@
 """Excel workbooks. A sheet holds about a million rows at most, so it is read whole."""
 
 import logging
-from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ lazy import fastexcel
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.formats.grids import SAMPLE_ROWS, column_names, find_header, tidied
 from fraudscore.files.formats.opening import WORKBOOK_MARKS, Opened
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import Chunked
 from fraudscore.model.errors import FraudscoreError
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("fastexcel").setLevel(logging.ERROR)
 
 
-class Workbook(Table):
+class Workbook(Chunked):
     """The table on the largest sheet."""
 
     suffixes = (".xlsx", ".xls")
@@ -54,7 +53,4 @@ class Workbook(Table):
         self.origin = replace(file.origin, unit="row", headerless=not named, typed=False)
         self.columns = column_names(rows[first] if named else [""] * top.width, self.origin.place(first + 1))
         frame.columns = self.columns
-        self._chunk = tidied(Chunk(self.origin, frame, np.arange(frame.height) + start + 1))
-
-    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
-        yield self._chunk
+        self._chunks = iter([tidied(Chunk(self.origin, frame, np.arange(frame.height) + start + 1))])
