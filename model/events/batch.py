@@ -145,6 +145,7 @@ class Events:
         default_factory=lambda: np.empty((0, 0))
     )  # (n, `Columns.numeric`); NaN is missing
     texts: dict[str, Texts] = field(default_factory=dict)  # by category column
+    entities: dict[str, Keys] = field(default_factory=dict)  # by column, as `entity_keys` gives them
     currencies: Texts | None = None
     extras: dict[str, Sequence[Any]] = field(default_factory=dict)  # fields that rules read or verdicts copy
     spend: Spend | None = None
@@ -168,6 +169,7 @@ class Events:
             problems={row: self.problems[int(rows[row])] for row in bad},
             numbers=self.numbers[rows] if len(self.numbers) else self.numbers,
             texts={name: column.take(rows) for name, column in self.texts.items()},
+            entities={name: column[rows] for name, column in self.entities.items()},
             currencies=self.currencies and self.currencies.take(rows),
             extras={name: pick(column, rows) for name, column in self.extras.items()},
             spend=self.spend and self.spend.take(rows, len(self)),
