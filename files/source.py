@@ -100,6 +100,8 @@ class Source:
     """The model that a new one is to replace. Its names, rates and locations serve where none are given."""
     join: Sequence[Input] = ()
     """Tables whose columns are added to the data's, by the column that they share."""
+    entities: Sequence[str] = ()
+    """Columns that cards share, such as an address or a device."""
 
     def __post_init__(self) -> None:
         """Strings become paths and frames are wrapped. One input may stand for a list of one."""

@@ -127,6 +127,10 @@ class DataOptions(LabelOptions):
     category: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Use a column as a category. Repeatable.")
     ] = None
+    entity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Count payments by a column, such as an IP address. Repeatable."),
+    ] = None
     rates: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Each currency, and the worth of one unit in the base currency."),
@@ -143,6 +147,7 @@ class DataOptions(LabelOptions):
             kind=self.kind,
             numeric=tuple(self.numeric or ()),
             categories=tuple(self.category or ()),
+            entities=tuple(self.entity or ()),
             rates=self.rates,
             base_currency=self.base_currency,
         )

@@ -18,15 +18,17 @@ _MISSING = fingerprints(
 
 
 def entity_keys(values: Sequence[str | int | float | None]) -> Keys:
-    """Emails match in any letter case, and IPv6 addresses by their /64 network. No value is ABSENT."""
+    """Emails match in any letter case, and IPv6 addresses by their /64 network.
+
+    Anything but text or a number is ABSENT: it is no reason to leave a payment unscored.
+    """
     try:
         texts = list(map(str.strip, values))  # type: ignore[arg-type]
     except TypeError:
         texts = [
-            "" if value is None else str(value) if type(value) in (str, int) else text_of(value)
+            value.strip() if type(value) is str else text_of(value) if type(value) in (int, float) else ""
             for value in values
         ]
-        texts = list(map(str.strip, texts))
     # Most columns need none of these, which a search of their joined text shows at once.
     joined = "\n".join([*texts, ""])
     if "@" in joined and not joined.islower():
