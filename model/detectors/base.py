@@ -28,6 +28,10 @@ class Detector(Stored, frozen=True, tag_field="detector"):
         """What a row's contributions are added to, to give its raw score. None if they don't add up so."""
         return None
 
+    def curves(self) -> list[tuple[Floats, Floats, float]] | None:
+        """Each feature's (edges, values, value when missing), if its contribution depends on it alone."""
+        return None
+
     def describe(self) -> dict[str, Any]:
         """Every detector gives the same names, with None for what it doesn't have."""
         blank = dict.fromkeys(("rounds", "depth", "trees", "params", "fitted_rows"))

@@ -73,6 +73,9 @@ class Stumps(Detector, frozen=True, tag="stumps"):
         trees = {"depth": self.trees.depth, "trees": len(self.trees)} if self.trees else {"depth": 1}
         return super().describe() | {"rounds": self.rounds} | trees
 
+    def curves(self) -> list[tuple[Floats, Floats, float]] | None:
+        return None if self.trees else list(map(self.curve, range(self.width)))
+
     def curve(self, feature: int) -> tuple[Floats, Floats, float]:
         """What the stumps on a feature add, as (edges, values, value when missing).
 

@@ -19,7 +19,6 @@ class Axis:
     high: float
     ticks: Sequence[tuple[float, str]]
     title: str = ""
-    slanted: bool = False
 
     @classmethod
     def spanning(cls, low: float, high: float, title: str = "") -> Axis:
@@ -71,3 +70,18 @@ class Chart:
 
     def _points(self, x: Any, y: Any) -> list[str]:
         return list(dict.fromkeys(f"{a} {b}" for a, b in zip(self.across(x), self.down(y), strict=True)))
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar beside each name. They are laid out as text, so that a long name wraps and is never cut."""
+
+    title: str
+    axis: Axis
+    values: list[tuple[str, float]]
+    caption: str = ""
+
+    def extent(self, value: float) -> tuple[float, float]:
+        """Where a bar starts and how long it is, in percent."""
+        start, end = sorted((100 * self.axis.share([0, value])).tolist())
+        return round(start, 1), round(end - start, 1)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fraudscore.model.arrays import Bools, Floats
-from fraudscore.model.wording import cell
 from fraudscore.trainer.metrics.alerts import outcome
 from fraudscore.trainer.metrics.figures import Evaluation
 from fraudscore.trainer.report.charts import Axis, Chart
@@ -59,9 +58,24 @@ def thresholds(evaluation: Evaluation) -> list[dict[str, Any]]:
     ranks = evaluation.verdicts.ranking
     rows = [_at(evaluation, limit, ranks > limit) for limit in sorted(limits, reverse=True) if limit != own]
     mine = _at(evaluation, own, evaluation.verdicts.fraud)
-    mine["threshold"] = f"{cell(own)} (the model's)"
     by_alerts = {row["alerts"]: row for row in rows if row["alerts"]} | {mine["alerts"]: mine}
-    return [by_alerts[alerts] for alerts in sorted(by_alerts)]
+    shown = [by_alerts[alerts] for alerts in sorted(by_alerts)]
+    for row, text in zip(shown, told_apart([row["threshold"] for row in shown]), strict=True):
+        row["threshold"] = f"{text} (the model's)" if row is mine else text
+    return shown
+
+
+def told_apart(scores: list[float]) -> list[str]:
+    """Each with enough digits to differ from the others, and from certainty."""
+
+    def text(score: float) -> str:
+        others = {*scores, 1.0} - {score}
+        digits = next(
+            n for n in range(3, 18) if all(f"{score:.{n}g}" != f"{other:.{n}g}" for other in others)
+        )
+        return f"{score:.{digits}g}"
+
+    return list(map(text, scores))
 
 
 def _at(evaluation: Evaluation, threshold: float, flagged: Bools) -> dict[str, Any]:
@@ -87,7 +101,5 @@ def top_alerts(evaluation: Evaluation) -> list[dict[str, Any]]:
     alerts = np.flatnonzero(verdicts.fraud)
     top = alerts[np.argsort(-verdicts.ranking[alerts], kind="stable")[:TOP_ALERTS]]
     few = verdicts.take(top)
-    labels = evaluation.fraud[top].tolist()
-    return [
-        {"verdict": verdict, "fraud": fraud} for verdict, fraud in zip(few.records(), labels, strict=True)
-    ]
+    rows = zip(few.records(), told_apart(few.scores.tolist()), evaluation.fraud[top].tolist(), strict=True)
+    return [{"verdict": verdict, "score": score, "fraud": fraud} for verdict, score, fraud in rows]

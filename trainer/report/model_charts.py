@@ -7,14 +7,15 @@ import numpy as np
 
 from fraudscore.model.arrays import Floats
 from fraudscore.model.decision.model import Model
-from fraudscore.model.detectors.stumps import Stumps
-from fraudscore.model.features.kinds import FeaturesKind
 from fraudscore.model.wording import short_number
-from fraudscore.trainer.report.charts import Axis, Chart
+from fraudscore.trainer.report.charts import Axis, Bars, Chart
 
 MAP_POINTS = 4000
 COLOURS = 10
-SAMPLED_ROWS = 2000
+# Trees explain a row far more quickly than the challengers do.
+SAMPLED_ROWS, SAMPLED_ROWS_OF_TREES = 2000, 30_000
+# Finer at the top, where fraud often is.
+QUANTILES = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 1)
 SHOWN_CATEGORIES = 8
 
 
@@ -28,7 +29,7 @@ class _Curve:
 
 def cluster_map(model: Model) -> Chart | None:
     kind = model.kind
-    if isinstance(kind, FeaturesKind) or kind.locations is None or kind.clusters is None:
+    if kind.locations is None or kind.clusters is None:
         return None
     placed = np.flatnonzero(np.isfinite(kind.locations.coordinates).all(axis=1))
     if not len(placed):
@@ -53,7 +54,7 @@ def cluster_map(model: Model) -> Chart | None:
     return chart
 
 
-def feature_charts(model: Model, matrix: Floats | None) -> list[Chart]:
+def feature_charts(model: Model, matrix: Floats | None) -> list[Chart | Bars]:
     """One for each feature that moves the score, the widest swing first, all on one scale."""
     curves = [curve for curve in _curves(model, matrix) if np.ptp(_heights(curve)) > 0]
     if not curves:
@@ -72,32 +73,29 @@ def _heights(curve: _Curve) -> Floats:
 
 def _curves(model: Model, matrix: Floats | None) -> list[_Curve]:
     detector, names = model.detector, model.kind.names
-    if isinstance(detector, Stumps):
-        folded = map(detector.curve, range(len(names)))
+    if folded := detector.curves():
         return [_Curve(name, *parts) for name, parts in zip(names, folded, strict=True)]
     if matrix is None:
         return []
-    sample = matrix[:: len(matrix) // SAMPLED_ROWS + 1]
+    most = SAMPLED_ROWS_OF_TREES if detector.describe()["trees"] else SAMPLED_ROWS
+    sample, categories = matrix[:: len(matrix) // most + 1], model.kind.columns.categories
     columns = zip(names, sample.T, detector.contributions(sample).T, strict=True)
-    return [_averaged(name, x, parts, name in model.kind.columns.categories) for name, x, parts in columns]
+    return [_averaged(name, x, parts, len(categories.get(name, ()))) for name, x, parts in columns]
 
 
-def _averaged(name: str, column: Floats, parts: Floats, category: bool) -> _Curve:
-    """The mean contribution in each tenth of the rows, for a detector that has no curve of its own."""
+def _averaged(name: str, column: Floats, parts: Floats, categories: int) -> _Curve:
+    """The mean contribution in each category or band of values, where there is no exact curve."""
     known = ~np.isnan(column)
-    edges = np.unique(column[known])
-    if not category and len(edges):
-        edges = np.unique(np.quantile(column[known], np.arange(1, 11) / 10, method="lower"))
-    bins = np.searchsorted(edges[:-1], column[known])
-    means = np.bincount(bins, parts[known], 1) / np.maximum(np.bincount(bins, minlength=1), 1)
+    edges = np.arange(float(categories))
+    if not categories and known.any():
+        edges = np.unique(np.quantile(column[known], QUANTILES, method="lower"))
+    bins, count = np.searchsorted(edges[:-1], column[known]), max(len(edges), 1)
+    means = np.bincount(bins, parts[known], count) / np.maximum(np.bincount(bins, minlength=count), 1)
     return _Curve(name, edges[:-1], means, None if known.all() else float(parts[~known].mean()))
 
 
-def _small_chart(curve: _Curve, x: Axis, y: Axis, empty: str) -> Chart:
-    caption = "" if curve.missing is None or abs(curve.missing) < 0.005 else f"{empty}: {curve.missing:+.2f}"
-    chart = Chart(curve.name, x, y, width=255, height=150, caption=caption)
-    chart.line([x.low, x.high], [0, 0], "guide")
-    return chart
+def _when_missing(curve: _Curve, empty: str) -> str:
+    return "" if curve.missing is None or abs(curve.missing) < 0.005 else f"{empty}: {curve.missing:+.2f}"
 
 
 def _steps(curve: _Curve, y: Axis) -> Chart:
@@ -105,17 +103,15 @@ def _steps(curve: _Curve, y: Axis) -> Chart:
     count = len(curve.values)
     marked = range(0, len(curve.edges), math.ceil(count / 4))
     ticks = [(edge + 1.0, short_number(curve.edges[edge])) for edge in marked]
-    chart = _small_chart(curve, Axis(0, count, ticks), y, "empty")
+    chart = Chart(curve.name, Axis(0, count, ticks), y, 255, 150, _when_missing(curve, "empty"))
+    chart.line([0, count], [0, 0], "guide")
     chart.line(np.repeat(np.arange(count + 1), 2)[1:-1], np.repeat(curve.values, 2))
     return chart
 
 
-def _bars(curve: _Curve, categories: tuple[str, ...], y: Axis) -> Chart:
+def _bars(curve: _Curve, categories: tuple[str, ...], y: Axis) -> Bars:
     heights = curve.values[np.searchsorted(curve.edges, np.arange(len(categories)))]
     shown = np.argsort(-np.abs(heights), kind="stable")[:SHOWN_CATEGORIES]
     shown = shown[np.argsort(-heights[shown], kind="stable")]
-    ticks = [(place + 0.5, categories[code][:9]) for place, code in enumerate(shown.tolist())]
-    chart = _small_chart(curve, Axis(0, max(len(shown), 1), ticks, slanted=True), y, "empty or unseen")
-    for place, height in enumerate(heights[shown].tolist()):
-        chart.line([place + 0.5] * 2, [0, height], "bar")
-    return chart
+    values = [(categories[code], float(heights[code])) for code in shown.tolist()]
+    return Bars(curve.name, y, values, _when_missing(curve, "empty or unseen"))

@@ -7,11 +7,12 @@ from typing import Any
 
 import jinja2
 
+from fraudscore.files import Finding
 from fraudscore.model import wording
 from fraudscore.model.atomic import replacing
 from fraudscore.model.decision.model import Model
 from fraudscore.trainer.metrics.figures import Evaluation
-from fraudscore.trainer.report import judged, model_charts
+from fraudscore.trainer.report import interactions, judged, model_charts
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -26,17 +27,21 @@ def write_report(
     model: Model | None = None,
     evaluation: Evaluation | None = None,
     tables: Mapping[str, Rows] | None = None,
+    findings: Sequence[Finding] = (),
 ) -> None:
     """Write the parts that the arguments allow. `tables` are by heading, and `note` says what was judged."""
     model = model or (evaluation.model if evaluation else None)
     charts = []
     content: dict[str, Any] = {"tables": dict(tables or {}), "title": title, "note": note, "model": model}
+    content["findings"] = findings
     if model:
         charts.append(model_charts.cluster_map(model))
         content["curves"] = model_charts.feature_charts(
             model, evaluation.verdicts.features if evaluation else None
         )
+        content["trees"] = model.detector.describe()["trees"]
     if evaluation:
+        content["interactions"] = interactions.strongest(evaluation.verdicts) if content["trees"] else []
         charts += [judged.precision_and_recall(evaluation), judged.calibration(evaluation)]
         content["headlines"] = {name: evaluation.figures[name] for name in HEADLINES}
         content["tables"]["Thresholds"] = judged.thresholds(evaluation)

@@ -5,6 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fraudscore.trainer.report.judged import told_apart
+
 
 class Page(HTMLParser):
     def __init__(self, path):
@@ -58,3 +60,9 @@ def test_users_text_stays_text(fraudscore, tmp_path, detector):
     page = Page(tmp_path / "page.html")
     assert markup in page.texts
     assert not page.tags & {"script", "img", "a"}
+
+
+def test_scores_near_one_are_told_apart():
+    scores = [1.0, 0.99996, 0.99991, 0.47584, 0.0012341, 0.0012344]
+    assert told_apart(scores) == ["1", "0.99996", "0.9999", "0.476", "0.0012341", "0.0012344"]
+    assert told_apart([0.99996]) == ["0.99996"]
