@@ -51,8 +51,7 @@ def describe_sizes(sizes: Ints) -> str:
     return shown if len(sizes) <= _SIZES_SHOWN else f"{shown}, ... down to {falling[-1]}"
 
 
-def ks_to_try(kind: str, locations: int, rows: int) -> list[int]:
-    ks = TRANSACTION_KS if kind == "transaction" else SUMMARY_KS
+def ks_to_try(ks: tuple[int, ...], locations: int, rows: int) -> list[int]:
     return sorted({min(k, locations) for k in ks if k * rows <= MOST_CELLS})
 
 

@@ -130,13 +130,13 @@ class BoostedLearner:
 
     def _try_trees(self, table: Table, folds: Sequence[Fold]) -> Trial:
         """The fit to all rows grows beside those of the folds, so that a spare core makes it free."""
-        rows, progress = held_rows(folds), Progress("stages of trees grown")
+        rows, progress = held_rows(folds), Progress("trees grown")
         with ThreadPoolExecutor(os.process_cpu_count()) as pool:
             growers = list(pool.map(lambda fold: self._grower(table, fold), [*folds, None]))
 
             def advance_to(trees: int) -> Floats:
                 raw = np.concatenate(list(pool.map(lambda grower: grower.advance_to(trees), growers)))
-                progress.advance()
+                progress.advance(trees - progress.done)
                 return raw
 
             *_, best = TREES.improvements(advance_to, table.labels[rows] == 1, table.weights[rows])

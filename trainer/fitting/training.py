@@ -19,9 +19,10 @@ from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.labels import latest_time
 from fraudscore.trainer.dataset.matrices import FeatureSource, events_at, feature_source
 from fraudscore.trainer.dataset.rule_fields import bound_rules
+from fraudscore.trainer.fitting.cluster_selection import choose_clustering
 from fraudscore.trainer.fitting.holdout import evenly_by_weight
 from fraudscore.trainer.fitting.learners import learner_for
-from fraudscore.trainer.fitting.model_selection import Picker, Sample
+from fraudscore.trainer.fitting.samples import Sample, TrainingData
 from fraudscore.trainer.fitting.thresholds import choose_policy, wants_held_out_scores
 from fraudscore.trainer.fitting.trials import Table, Trial
 from fraudscore.trainer.metrics.chance import no_better_than_chance
@@ -75,15 +76,15 @@ def train_and_judge(
     history: History, settings: Settings, rows: Ints | None = None, features: FeatureSource | None = None
 ) -> Trained:
     learner, rules = learner_for(settings), settings.read_rules()
-    picker = Picker(history, settings, learner, features or feature_source(history), rows)
+    data = TrainingData.of(history, settings, learner, features or feature_source(history), rows)
     tries = learner.needs_trial or wants_held_out_scores(settings, learner)
-    sample = picker.sample(len(picker.rows) if settings.boosts and not tries else FITTED_ROWS)
-    if len(sample.rows) < len(picker.rows):
-        log.info("fitting on a sample of %s of the %s rows", f"{len(sample.rows):,}", f"{len(picker.rows):,}")
-    clustering = picker.clustering(len(sample.rows))
-    kind, table = picker.table(clustering, sample)
+    sample = data.sample(len(data.rows) if settings.boosts and not tries else FITTED_ROWS)
+    if len(sample.rows) < len(data.rows):
+        log.info("fitting on a sample of %s of the %s rows", f"{len(sample.rows):,}", f"{len(data.rows):,}")
+    clustering = choose_clustering(data, len(sample.rows))
+    kind, table = data.table(clustering, sample)
     rules = bound_rules(rules, kind, history)
-    trial = picker.trial(table, sample) if tries else None
+    trial = data.trial(table, sample) if tries else None
     detector = trial.fit() if trial else learner.fit(table)
 
     by_rate = not trial and (settings.alert_rate or settings.block_rate)
@@ -106,7 +107,7 @@ def train_and_judge(
     )
     held_out = _judge(model, history, table, sample, trial) if trial else None
     objection = no_better_than_chance(held_out) if held_out and learner.needs_labels else None
-    provenance = _provenance(history, picker.rows, settings, clustering, held_out)
+    provenance = _provenance(history, data.rows, settings, clustering, held_out)
     return Trained(structs.replace(model, provenance=provenance), held_out, objection)
 
 

@@ -10,10 +10,10 @@ from fraudscore.trainer.metrics.ranking import Ranking
 
 log = logging.getLogger(__name__)
 
-# Scores that are pure noise pass once in a hundred times.
-STANDARD_ERRORS = 2.33
+# Folds share rows, so pure noise spreads half as wide again as the test expects. It passes once in 100.
+STANDARD_ERRORS = 3.5
 # With fewer held-out rows of a class, a useful model could fail too.
-LEAST_PER_CLASS = 20
+LEAST_PER_CLASS = 30
 
 
 def no_better_than_chance(held_out: Evaluation) -> str | None:
