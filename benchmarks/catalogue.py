@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.figures import Figure
 from benchmarks.inputs.summaries import Summaries
-from benchmarks.suites import commands, latency, scoring, summaries, training, transactions
+from benchmarks.suites import accuracy, commands, latency, scoring, summaries, training, transactions
 from benchmarks.workbench import Workbench
 
 Benchmark = Callable[[Workbench], Iterator[Figure]]
@@ -27,6 +27,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "two-workers": summaries.two_workers,
     "replay-and-send": summaries.replay_and_send,
     "training-ulb": training.ulb,
+    "accuracy-sparkov": accuracy.sparkov,
+    "accuracy-ulb": accuracy.ulb,
     "classic": training.classic,
     "array-500": partial(scoring.array, stumps=500, rows=500_000),
     "array-small": partial(scoring.array, stumps=500, rows=2000),
