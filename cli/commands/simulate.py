@@ -29,6 +29,9 @@ def command(
     currencies: Annotated[
         bool, typer.Option("--currencies", help="Use four currencies, and write rates.csv.")
     ] = False,
+    entities: Annotated[
+        bool, typer.Option(help="Add ip, device, email and bin columns, and attacks that span cards.")
+    ] = False,
     label: Annotated[bool, typer.Option(help="Give the transactions a label column.")] = True,
     format: Annotated[Literal["csv", "parquet", "jsonl"], typer.Option(help="Of the transactions.")] = "csv",
     seed: Annotated[int, typer.Option(help="The same seed gives the same files.")] = 0,
@@ -41,7 +44,16 @@ def command(
         if (folder / name).exists() and not overwrite:
             raise FraudscoreError(f"{folder / name} exists: choose another folder, or give --overwrite")
     scenario = Scenario(
-        rows, days, cards, locations, towns, fraud_share, currencies, start.replace(tzinfo=UTC), seed
+        rows,
+        days,
+        cards,
+        locations,
+        towns,
+        fraud_share,
+        currencies,
+        start.replace(tzinfo=UTC),
+        seed,
+        entities,
     )
     for path in write_simulation(simulate(scenario), folder, format, label):
         typer.echo(path)

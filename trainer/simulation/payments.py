@@ -3,9 +3,11 @@
 Cards live in towns and shop there, online, and now and then on a trip. There are three kinds of fraud: a
 cloned card used in a burst in another town, stolen details used online for large amounts, and a terminal
 that is compromised for some weeks. Every fraud is charged back some days later.
+
+With `entities`, cards also share addresses, devices and emails, and there are attacks that span cards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,6 +16,7 @@ import polars as pl
 from fraudscore.model.arrays import Bools, Floats, Ints
 from fraudscore.model.errors import UsageError
 from fraudscore.model.features.cards.retention import DAY, HOUR
+from fraudscore.trainer.simulation.sharing import RING_SHARE, TESTING_SHARE, Crowds, spelled, with_sharing
 
 CATEGORIES = ["grocery", "cafe", "fuel", "pharmacy", "clothing", "travel", "electronics", "jewellery"]
 SHOP_SHARES = [0.26, 0.24, 0.13, 0.1, 0.12, 0.05, 0.07, 0.03]
@@ -44,6 +47,7 @@ class Scenario:
     currencies: bool = False
     start: datetime = datetime(2026, 1, 1, tzinfo=UTC)
     seed: int = 0
+    entities: bool = False
 
     def __post_init__(self) -> None:
         if (
@@ -59,7 +63,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Simulation:
-    """transactions: id, card, time, location, amount, category, (currency,) label, in time order.
+    """transactions: id, card, time, location, amount, category, (ip, device, email, bin,) label, (currency).
     locations: location, latitude, longitude (null for online shops). chargebacks: id, label_time.
     rates: currency, rate.
     """
@@ -101,12 +105,8 @@ class _Rows:
 def simulate(scenario: Scenario) -> Simulation:
     random = np.random.default_rng(scenario.seed)
     world = _world(scenario, random)
-    stolen = int(scenario.rows * scenario.fraud_share * 0.8)
-    parts = [
-        _ordinary(scenario, world, scenario.rows - stolen, random),
-        _thefts(scenario, world, stolen, random),
-    ]
-    rows = pl.concat(pl.DataFrame(vars(part)) for part in parts).sort("times", maintain_order=True)
+    rows = (_shared if scenario.entities else _regular)(scenario, world, random)
+    rows = rows.sort("times", maintain_order=True)
     shops = rows["shops"]
     names = pl.select(pl.format("m{}", pl.int_range(len(world.shop_towns)))).to_series()
     transactions = rows.select(
@@ -118,6 +118,7 @@ def simulate(scenario: Scenario) -> Simulation:
         location=names.gather(shops),
         amount=pl.col("amounts").round(2),
         category=pl.Series(CATEGORIES).gather(world.categories).gather(shops),
+        **spelled(rows, random) if scenario.entities else {},
         label=pl.col("fraud").cast(pl.Int8),
     )
     rates = pl.DataFrame({"currency": list(RATES), "rate": list(RATES.values())})
@@ -131,6 +132,23 @@ def simulate(scenario: Scenario) -> Simulation:
         {"location": names, "latitude": latitudes, "longitude": longitudes}, nan_to_null=True
     )
     return Simulation(transactions, locations, _chargebacks(transactions, random), rates)
+
+
+def _regular(scenario: Scenario, world: _World, random: np.random.Generator) -> pl.DataFrame:
+    stolen = int(scenario.rows * scenario.fraud_share * 0.8)
+    parts = [
+        _ordinary(scenario, world, scenario.rows - stolen, random),
+        _thefts(scenario, world, stolen, random),
+    ]
+    return pl.concat(pl.DataFrame(vars(part)) for part in parts)
+
+
+def _shared(scenario: Scenario, world: _World, random: np.random.Generator) -> pl.DataFrame:
+    crowds = Crowds.among(scenario.rows, scenario.fraud_share)
+    share = scenario.fraud_share * (1 - TESTING_SHARE - RING_SHARE)
+    regular = _regular(replace(scenario, rows=scenario.rows - len(crowds), fraud_share=share), world, random)
+    online = np.flatnonzero(world.shop_towns == world.towns)
+    return with_sharing(regular, crowds, len(world.homes), online, scenario.days, random)
 
 
 def _world(scenario: Scenario, random: np.random.Generator) -> _World:

@@ -43,3 +43,26 @@ def test_the_command_does_not_overwrite_files(fraudscore, tmp_path):
     (tmp_path / "locations.csv").write_text("mine")
     assert "--overwrite" in fraudscore("simulate", tmp_path, "--rows", 100, status=1).stderr
     assert (tmp_path / "locations.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "extreme", [{"rows": 1}, {"days": 1}, {"cards": 1}, {"fraud_share": 0}, {"fraud_share": 0.5}]
+)
+def test_extreme_settings_work_with_entities(extreme):
+    scenario = Scenario(**{"rows": 500, "entities": True, "currencies": True} | extreme)
+    assert len(simulate(scenario).transactions) == scenario.rows
+
+
+def test_attacks_and_innocent_crowds_both_share_entities():
+    rows, again = (simulate(Scenario(rows=40_000, entities=True)).transactions for _ in range(2))
+    assert rows.equals(again)
+    assert 0.007 < rows["label"].mean() < 0.014
+
+    def most_cards(entity, label):
+        some = rows.filter(pl.col("label") == label).drop_nulls(entity)
+        hours = some.group_by(entity, pl.col("time").dt.truncate("1h")).agg(pl.col("card").n_unique())
+        return hours["card"].max()
+
+    assert min(most_cards(entity, label) for entity in ("ip", "location") for label in (0, 1)) > 8
+    assert most_cards("device", 0) == 2 < 8 < most_cards("device", 1)
+    assert 0.2 < rows["ip"].is_null().mean() < 0.5
