@@ -24,7 +24,7 @@ def read_events(
 
     Bad rows stay among them, and are reported to `bad`.
     """
-    tables, last = open_warm(source) if warm else open_data(source)[1], None
+    tables, last = open_warm(source, scorer.model) if warm else open_data(source, scorer.model)[1], None
     for part in read_parts(tables, Needs.of_model(source, scorer), WARM_IDS if warm else 0):
         origin, missing = part.chunk.origin, [name for name in scorer.copy if name not in part.plan.extras]
         if missing and not (warm or origin.sparse):

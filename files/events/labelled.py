@@ -31,7 +31,8 @@ class Labelled:
 
 def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] = ()) -> Labelled:
     """The warm rows and then the data. Without a scorer, the data decides what a model of it should see."""
-    first, tables = open_data(source)
+    model = scorer.model if scorer else None
+    first, tables = open_data(source, model)
     needs = (
         Needs.of_model(source, scorer, labelled=True) if scorer else new_model.needs_of(source, first, extras)
     )
@@ -41,7 +42,7 @@ def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] =
     chooser, progress, roles = FeatureChooser(needs), Progress("reading rows"), dict[str, str]()
     pieces, warm, places, dated = list[Piece](), list[Piece](), list[pl.DataFrame](), dict[str, bool]()
     for part in chain(
-        read_parts(tables, needs, 0, True), read_parts(open_warm(source), needs, WARM_IDS, True)
+        read_parts(tables, needs, 0, True), read_parts(open_warm(source, model), needs, WARM_IDS, True)
     ):
         if (name := part.chunk.origin.name) not in dated:
             dated[name] = _is_dated(part)

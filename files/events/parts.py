@@ -14,10 +14,11 @@ from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.plan import Plan, make_plan
 from fraudscore.files.columns.roles import is_known_as
 from fraudscore.files.formats.json_text import Fetched, JsonTable
-from fraudscore.files.formats.sniffing import open_tables
 from fraudscore.files.formats.table import Table
 from fraudscore.files.source import Source, name_of
+from fraudscore.files.tables.payments import open_payments
 from fraudscore.model.errors import FraudscoreError
+lazy from fraudscore.model.decision.model import Model
 
 WARM_IDS = -(1 << 62)
 """Where the numbers of warm rows without ids start, so that no scored row looks like a repeat of one."""
@@ -34,16 +35,16 @@ class Part:
     """The rows as JSON, where they are events as a worker takes them."""
 
 
-def open_data(source: Source) -> tuple[Table, Iterator[Table]]:
+def open_data(source: Source, model: Model | None = None) -> tuple[Table, Iterator[Table]]:
     """The first table of the data, and all of them."""
-    tables = open_tables(source.data, source.spelling)
+    tables = open_payments(source.data, source, model)
     if (first := next(tables, None)) is None:
         raise FraudscoreError(f"{name_of(source.data)} has no rows")
     return first, chain([first], tables)
 
 
-def open_warm(source: Source) -> Iterator[Table]:
-    return (table for data in source.warm for table in open_tables(data, source.spelling))
+def open_warm(source: Source, model: Model | None = None) -> Iterator[Table]:
+    return (table for data in source.warm for table in open_payments(data, source, model))
 
 
 def read_parts(tables: Iterator[Table], needs: Needs, start: int = 0, cells: bool = False) -> Iterator[Part]:

@@ -48,7 +48,7 @@ def read_messages(
     """
     if source.minor_units is not None:
         raise UsageError("amounts are sent as they are written; give their unit to the worker instead")
-    first, tables = open_data(source)
+    first, tables = open_data(source, model)
     needs = (
         Needs.of_model(source, Scorer(model, fields=source.fields), True)
         if model
