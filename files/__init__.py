@@ -7,11 +7,14 @@ The names here load on first use, so a command that reads no file doesn't wait f
 """
 
 lazy from fraudscore.files.cells.text import CLEAN, FRAUD, UNKNOWN, UNLABELLED, as_text
+lazy from fraudscore.files.checks.order import is_out_of_order, time_order
+lazy from fraudscore.files.checks.strays import latest_time, times_of
 lazy from fraudscore.files.chunks import BadRows
-lazy from fraudscore.files.columns.roles import find_roles
+lazy from fraudscore.files.columns.roles import find_roles, words_in
+lazy from fraudscore.files.events.arrivals import Arrivals, arrivals, watched
 lazy from fraudscore.files.events.batches import read_events
 lazy from fraudscore.files.events.joining import ids_as_series, join_events
-lazy from fraudscore.files.events.labelled import read_labelled
+lazy from fraudscore.files.events.labelled import Labelled, read_labelled
 lazy from fraudscore.files.events.sending import read_messages
 lazy from fraudscore.files.findings import Finding, gathering, note
 lazy from fraudscore.files.names import Header, listed, unnamed
@@ -25,19 +28,24 @@ __all__ = [
     "FRAUD",
     "UNKNOWN",
     "UNLABELLED",
+    "Arrivals",
     "BadRows",
     "Finding",
     "Header",
     "Input",
+    "Labelled",
     "Messages",
     "Source",
     "Spelling",
+    "arrivals",
     "as_text",
     "find_roles",
     "gathering",
     "ids_as_series",
     "is_geographic",
+    "is_out_of_order",
     "join_events",
+    "latest_time",
     "listed",
     "name_of",
     "note",
@@ -47,5 +55,9 @@ __all__ = [
     "read_labelled",
     "read_messages",
     "read_table",
+    "time_order",
+    "times_of",
     "unnamed",
+    "watched",
+    "words_in",
 ]

@@ -16,7 +16,7 @@ from fraudscore.cli.options.topics import TopicOptions
 from fraudscore.model.errors import UsageError
 lazy from fraudscore.cli.views.model import as_json, as_lines
 lazy from fraudscore.cli.views.tables import as_table
-lazy from fraudscore.files import read_events
+lazy from fraudscore.files import Messages, arrivals, read_events
 lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.events.batch import Events
 lazy from fraudscore.model.storage.registry import open_model
@@ -53,7 +53,9 @@ def command(
         if history:
             every = topics.with_topics(replace(source, warm=history[:-1], data=history[-1]))
             for warm in (True, False):
-                yield from read_events(every, scorer, warm=warm)
+                batches, name = read_events(every, scorer, warm=warm), "the history"
+                from_topic = not warm and isinstance(every.data, Messages)
+                yield from arrivals(batches, name, sort=False if from_topic else None).batches
 
     text = _event_text(event)
     if text is None and not history:

@@ -1,6 +1,7 @@
 import sys
 from dataclasses import replace
 from threading import Thread
+from typing import Annotated
 
 import typer
 
@@ -12,7 +13,21 @@ lazy from fraudscore.trainer.evaluation.scoring import score_file
 
 
 @expand
-def command(model: ModelPath, data: Data, options: FileOptions, warm: Warm = None, copy: Copy = None) -> None:
+def command(
+    model: ModelPath,
+    data: Data,
+    options: FileOptions,
+    warm: Warm = None,
+    copy: Copy = None,
+    sort: Annotated[
+        bool | None,
+        typer.Option(
+            "--sort/--no-sort",
+            help="Take the rows in order of time, or as they come. By default their order decides.",
+            show_default=False,
+        ),
+    ] = None,
+) -> None:
     """Score a file, and print a verdict for each row as JSON lines."""
     source = replace(options.source(data), warm=tuple(warm or ()))
     scorer = Scorer(open_model(model), fields=source.fields, minor_units=source.minor_units, copy=copy or ())
@@ -23,5 +38,5 @@ def command(model: ModelPath, data: Data, options: FileOptions, warm: Warm = Non
         sys.stdout.buffer.write(lines)
         sys.stdout.buffer.flush()
 
-    if score_file(scorer, source, write).bad:
+    if score_file(scorer, source, write, sort).bad:
         raise typer.Exit(3)

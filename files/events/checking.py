@@ -1,15 +1,16 @@
 """The last step: checking the rows that were parsed, and saying what was found."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from fraudscore.files.checks.repeats import without_repeats
+from fraudscore.files.checks.strays import describe_strays, strays, times_of
 from fraudscore.files.chunks import BadRows, Chunk
-from fraudscore.files.events.joining import join_events
+from fraudscore.files.events.joining import ids_as_series, join_events
 from fraudscore.files.events.parsing import with_problems
-from fraudscore.files.findings import Finding
+from fraudscore.files.findings import note
 from fraudscore.files.source import Source, name_of
 from fraudscore.model.decision.fit import misfit
 from fraudscore.model.decision.scorer import Scorer
@@ -23,7 +24,10 @@ from fraudscore.model.features.columns import Columns
 
 @dataclass
 class Piece:
-    """One chunk's unchecked events. `marks` has their `label` and `warm`, and any `label_time` and `time`."""
+    """One chunk's unchecked events.
+
+    `marks` has their `label`, `blocked`, `warm` and `file` (a number), and any `label_time` and `time`.
+    """
 
     events: Events
     marks: pl.DataFrame
@@ -50,11 +54,12 @@ class Checked:
     events: Events
     marks: pl.DataFrame
     bad_rows: int
-    findings: tuple[Finding, ...] = ()
 
 
-def check(pieces: list[Piece], inputs: ModelInputs, source: Source, scorer: Scorer | None = None) -> Checked:
-    """Stops where the data can't be trusted. It empties `pieces`, so that the rows are held only once."""
+def check(
+    pieces: list[Piece], inputs: ModelInputs, source: Source, has_ids: bool, scorer: Scorer | None = None
+) -> Checked:
+    """Mends what has one right reading, or stops. It empties `pieces`, so that rows are held only once."""
     bad, geographic = BadRows(), bool(inputs.locations and inputs.locations.geographic)
     batches, frames, last = [], [], None
     while pieces:
@@ -71,8 +76,14 @@ def check(pieces: list[Piece], inputs: ModelInputs, source: Source, scorer: Scor
         raise FraudscoreError(
             f"{name_of(source.data)}: {bad.count:,} of {marks.height + bad.count:,} rows can't be read"
         )
-    rows = Checked(join_events(batches), marks, bad.count)
-    return replace(rows, findings=tuple(_findings(rows, None if scorer else inputs.locations, source)))
+    if bad.count:
+        count = f"{bad.count:,} of {marks.height + bad.count:,}"
+        note("bad_rows", f"left out {count} rows, which can't be read", warning=True)
+    events, marks = _without_strays(join_events(batches), marks)
+    events, marks = without_repeats(events, marks, ids_as_series(events.ids) if has_ids else None)
+    if not scorer:
+        _check_locations(events, inputs.locations, source)
+    return Checked(events, marks, bad.count)
 
 
 def require_fit(scorer: Scorer, first: Chunk, events: Events) -> None:
@@ -89,18 +100,25 @@ def report(bad: BadRows, chunk: Chunk, events: Events) -> None:
     )
 
 
-def _findings(rows: Checked, locations: Locations | None, source: Source) -> Iterator[Finding]:
-    events = rows.events
-    if rows.bad_rows:
-        count = f"{rows.bad_rows:,} of {len(events) + rows.bad_rows:,}"
-        yield Finding("bad_rows", f"left out {count} rows, which can't be read", warning=True)
+def _without_strays(events: Events, marks: pl.DataFrame) -> tuple[Events, pl.DataFrame]:
+    if (times := times_of(events, marks)) is None:
+        return events, marks
+    stray, warm = np.zeros(len(times), np.bool_), marks["warm"].to_numpy()
+    for rows in (warm, ~warm):
+        stray[rows] = found = strays(times[rows])
+        if found.any():
+            note("stray_dates", describe_strays(times[rows], found), warning=True)
+    return (events.take(np.flatnonzero(~stray)), marks.filter(~stray)) if stray.any() else (events, marks)
+
+
+def _check_locations(events: Events, locations: Locations | None, source: Source) -> None:
     if events.transactions and locations:
         known = pl.Series(fingerprints(locations.ids)).implode()
         unlisted = len(events) - int(pl.Series(events.transactions.locations).is_in(known).sum())
         if unlisted == len(events) and source.locations:
             raise FraudscoreError(f"{source.locations} lists none of the locations in {name_of(source.data)}")
         if unlisted:
-            yield Finding(
+            note(
                 "unlisted_locations",
                 f"{unlisted:,} rows are at locations that aren't listed, and have no coordinates",
             )

@@ -1,22 +1,25 @@
 """Every row of labelled data, in memory: the whole line of steps, for training and for judging a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import polars as pl
 
 from fraudscore.files.cells.text import UNLABELLED
+from fraudscore.files.checks.blocks import any_blocked, blocked_rows
 from fraudscore.files.columns.features import FeatureChooser
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.events import new_model
 from fraudscore.files.events.checking import Checked, ModelInputs, Piece, check
 from fraudscore.files.events.parsing import parse_events, read_required, read_role
 from fraudscore.files.events.parts import WARM_IDS, Part, open_data, open_warm, read_parts
+from fraudscore.files.findings import note
 from fraudscore.files.source import Source, name_of
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.values import FIRST_MILLISECOND_EPOCH
+from fraudscore.model.features.columns import Columns
 from fraudscore.model.progress import Progress
 
 
@@ -27,6 +30,15 @@ class Labelled:
     inputs: ModelInputs
     roles: dict[str, str]
     """The data's column for each role."""
+    chooser: FeatureChooser
+    decisions: list[str]
+    """The columns that say which payments were blocked."""
+
+    def note_choices(self, columns: Columns, left_out: Mapping[str, str]) -> None:
+        """Say what use a new model makes of each column, now that the labels have shown more to leave out."""
+        self.chooser.left_out |= left_out
+        for finding in new_model.choices(self.chooser, columns, self.roles, len(self.rows.events)):
+            note(finding.name, finding.text, finding.warning)
 
 
 def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] = ()) -> Labelled:
@@ -41,12 +53,15 @@ def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] =
 
     chooser, progress, roles = FeatureChooser(needs), Progress("reading rows"), dict[str, str]()
     pieces, warm, places, dated = list[Piece](), list[Piece](), list[pl.DataFrame](), dict[str, bool]()
+    decisions = dict[str, pl.Series]()
     for part in chain(
         read_parts(tables, needs, 0, True), read_parts(open_warm(source, model), needs, WARM_IDS, True)
     ):
         if (name := part.chunk.origin.name) not in dated:
             dated[name] = _is_dated(part)
         events, marks = parse_events(part), _marks(part, dated[name])
+        decisions |= (blocks := blocked_rows(part.chunk, part.plan.rest))
+        marks = marks.with_columns(blocked=any_blocked(part.chunk, blocks), file=pl.lit(len(dated), pl.Int32))
         kept = part.chunk.only()
         if needs.choosing and not needs.kind.has_spend:
             kept = chooser.set_aside(part.chunk, part.plan, dated[name])
@@ -66,12 +81,12 @@ def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] =
         inputs = ModelInputs(
             needs.columns, needs.locations, scorer.model.money, dict(needs.remembered), scorer.minor_units
         )
-        return Labelled(needs.kind.name, check(pieces, inputs, source, scorer), inputs, roles)
+        rows = check(pieces, inputs, source, "id" in roles, scorer)
+        return Labelled(needs.kind.name, rows, inputs, roles, chooser, list(decisions))
     inputs, roles = new_model.choose_inputs(chooser, pieces, roles, places)
-    rows = check(pieces, inputs, source)
+    rows = check(pieces, inputs, source, "id" in roles)
     inputs = replace(inputs, columns=new_model.completed(inputs.columns, rows.events))
-    findings = (*new_model.choices(chooser, inputs.columns, roles, len(rows.events)), *rows.findings)
-    return Labelled(needs.kind.name, replace(rows, findings=findings), inputs, roles)
+    return Labelled(needs.kind.name, rows, inputs, roles, chooser, list(decisions))
 
 
 def _marks(part: Part, dated: bool) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Files of labels by id, such as chargebacks and reviews."""
 
-import logging
 from collections.abc import Iterator, Mapping
 
 import polars as pl
@@ -9,43 +8,69 @@ from fraudscore.files.cells.spellings import settled
 from fraudscore.files.cells.text import CLEAN, FRAUD, UNLABELLED, as_text, read_keys, read_labels
 from fraudscore.files.cells.times import read_times
 from fraudscore.files.chunks import BadRows, Chunk
-from fraudscore.files.columns.roles import find_role, find_roles, missing_role
+from fraudscore.files.columns.roles import find_role, find_roles
+from fraudscore.files.findings import note
 from fraudscore.files.formats.sniffing import open_tables
-from fraudscore.files.names import Header, plain, unnamed
-from fraudscore.files.source import Input, Messages, Source
+from fraudscore.files.names import Header, unnamed
+from fraudscore.files.side_tables.label_ids import IdFinder
+from fraudscore.files.source import Input, Messages, Source, name_of
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.wording import printable
 
-log = logging.getLogger(__name__)
-
-SCHEMA = {"id": pl.String, "label": pl.Int8, "stated": pl.Int64, "surely_known": pl.Boolean}
+SCHEMA = {
+    "id": pl.String,
+    "label": pl.Int8,
+    "stated": pl.Int64,
+    "surely_known": pl.Boolean,
+    "blocked": pl.Boolean,
+}
 
 _ANY_TIME = {"time": "timestamp datetime | date | created_at"}
 # How a review clears a payment. A file that says so in any column doesn't list only frauds.
 _CLEARED = r"(?i)^(false.?positive|legit(imate)?|genuine|(no|non|not).?fraud)$"
 
 
-def read_label_files(source: Source, names: Mapping[str, str]) -> pl.DataFrame:
-    """Every label in `source.labels`, in order.
+def read_label_files(source: Source, names: Mapping[str, str], ids: pl.Series) -> pl.DataFrame:
+    """Every label in `source.labels`, in order, joined by the column that holds the data's `ids`.
 
     `stated` is its time, and `surely_known` says that the column's name marks this as the label's own time.
     """
-    frames, bad, announced = [pl.DataFrame(schema=SCHEMA)], BadRows(), None
-    for data in source.labels:
-        for chunk in _settled_chunks(data, source):
-            if not chunk.frame.width:
-                bad.add(chunk, chunk.problems)
-                continue
-            roles = _roles(chunk, source, names)
-            frame = _read(chunk, roles)
-            if announced != (data, roles):
-                announced = data, roles
-                log.info("%s: %s", chunk.origin.name, _describe(roles, source))
-            # A topic can't be corrected, but a file can, and a lost chargeback would count as clean.
-            if not isinstance(data, Messages):
-                chunk.require_clean()
+    frames = [_read_input(data, source, names, ids) for data in source.labels]
+    return pl.concat([pl.DataFrame(schema=SCHEMA), *frames])
+
+
+def _read_input(data: Input, source: Source, names: Mapping[str, str], ids: pl.Series) -> pl.DataFrame:
+    frames, bad, finder = [pl.DataFrame(schema=SCHEMA)], BadRows(), IdFinder(ids, source, names)
+    used = dict[str, None]()
+    for chunk in _settled_chunks(data, source):
+        if not chunk.frame.width or not len(chunk):
             bad.add(chunk, chunk.problems)
-            frames.append(frame.filter(chunk.good() & (frame["label"] != UNLABELLED)))
-    return pl.concat(frames)
+            continue
+        header = Header(chunk.frame.columns).without(source.ignore)
+        if {"id", "verdict", "model"} <= set(header.names):
+            frame, how = _read_verdicts(chunk), "published verdicts, which say what was blocked"
+        else:
+            roles = _roles(chunk, header, finder, [source.fields, names])
+            frame, how = _read(chunk, roles), _describe(roles, source)
+        used[how] = None
+        # A topic can't be corrected, but a file can, and a lost chargeback would count as clean.
+        if not isinstance(data, Messages):
+            chunk.require_clean()
+        bad.add(chunk, chunk.problems)
+        frames.append(frame.filter(chunk.good() & ((frame["label"] != UNLABELLED) | frame["blocked"])))
+    labels, place = pl.concat(frames), name_of(data)
+    matched = int(labels["id"].is_in(ids.implode()).sum())
+    if used:
+        note("label_roles", f"{place}: {printable('; '.join(used))}")
+    if labels.height and not matched:
+        raise FraudscoreError(
+            f"{place}: none of its {labels.height:,} labels has the id of a row of {name_of(source.data)}. "
+            "Check that they cover the same period, and name the column that they share with --field id=NAME. "
+            f"Its columns are {header}"
+        )
+    counts = f"{labels.height:,} read, of which {labels.height - matched:,} matched no row"
+    note("labels", f"labels: {counts} and {matched:,} matched ({place})", matched < labels.height / 2)
+    return labels
 
 
 def _settled_chunks(data: Input, source: Source) -> Iterator[Chunk]:
@@ -53,19 +78,12 @@ def _settled_chunks(data: Input, source: Source) -> Iterator[Chunk]:
         yield from settled(table, table.chunks(), (), table.columns)
 
 
-def _roles(chunk: Chunk, source: Source, names: Mapping[str, str]) -> dict[str, str]:
-    place, header = chunk.origin.name, Header(chunk.frame.columns).without(source.ignore)
+def _roles(chunk: Chunk, header: Header, finder: IdFinder, named: list[Mapping[str, str]]) -> dict[str, str]:
+    place = chunk.origin.name
     if chunk.origin.headerless and len(header.names) <= 2:
         return dict(zip(("id", "label"), map(unnamed, range(len(header.names))), strict=False))
-    # Beside a transaction_id, a column called id numbers the chargebacks.
-    named = [source.fields, {role: name for role, name in names.items() if plain(name) != "id"}]
-    roles = find_roles(header.without(["id"]), ("id", "label", "label_time"), place, named)
-    if (own := header.find("id")) and ("id" not in roles or source.fields.get("id") == own):
-        roles["id"] = own
-    if "id" not in roles and len(header.names) == 1 and any(map(str.isdigit, header.names[0])):
-        raise FraudscoreError(f"{place} seems to have no header: add a first line that says id")
-    if "id" not in roles:
-        raise missing_role("id", header, place)
+    roles = {"id": finder.column(chunk, header)}
+    roles |= find_roles(header.without(roles.values()), ("label", "label_time"), place, named)
     rest = header.without(["id", *roles.values()])
     if "label_time" not in roles and (time := find_role(rest, "time", place, _ANY_TIME)):
         roles["time"] = time
@@ -81,15 +99,27 @@ def _roles(chunk: Chunk, source: Source, names: Mapping[str, str]) -> dict[str, 
     return roles
 
 
-def _read(chunk: Chunk, roles: dict[str, str]) -> pl.DataFrame:
-    ids = read_keys(chunk, roles["id"])
+def _read_verdicts(chunk: Chunk) -> pl.DataFrame:
+    """A verdict is no label, but it shows that the payment was blocked."""
+    blocked = as_text(chunk["action"]).eq_missing("block")
+    return _read_ids(chunk, "id").with_columns(
+        label=pl.lit(UNLABELLED, pl.Int8), stated=pl.lit(None, pl.Int64), surely_known=False, blocked=blocked
+    )
+
+
+def _read_ids(chunk: Chunk, name: str) -> pl.DataFrame:
+    ids = read_keys(chunk, name)
     chunk.reject(ids.is_null(), "is empty")
+    return ids.cast(pl.String).to_frame("id")
+
+
+def _read(chunk: Chunk, roles: dict[str, str]) -> pl.DataFrame:
     time = roles.get("label_time", roles.get("time"))
-    frame = ids.cast(pl.String).to_frame("id")
-    return frame.with_columns(
+    return _read_ids(chunk, roles["id"]).with_columns(
         label=read_labels(chunk, roles["label"]) if "label" in roles else pl.lit(FRAUD, pl.Int8),
         stated=read_times(chunk, time) if time else pl.lit(None, pl.Int64),
         surely_known=pl.lit("label_time" in roles),
+        blocked=False,
     )
 
 

@@ -106,7 +106,7 @@ def test_labels_from_a_topic_skip_broken_messages(history):
     [
         ("id,status\nt1,fraud\nt2,clean\n", "--field label=status"),
         ("id,label\nt1,fraud\nt2,maybe\n", "line 3: column 'label' is not a label"),
-        ("case,amount\nt1,5\n", "--field id=NAME"),
+        ("case,amount\nd1,5\n", "--field id=NAME"),
     ],
 )
 def test_doubtful_label_files_are_refused(history, text, message):
@@ -124,3 +124,32 @@ def test_reviews_that_clear_some_rows_are_not_taken_for_a_list_of_frauds(history
 def test_a_bare_list_of_ids_is_asked_for_a_header(history):
     with pytest.raises(FraudscoreError, match="add a first line"):
         history("t1\nt2\n")
+
+
+@pytest.mark.parametrize("text", ["id,charge_id\nd1,t3\nd2,t5\n", "id,about,amount\nd1,t3,5\nd2,t5,5\n"])
+def test_disputes_join_by_the_column_that_holds_the_payments_ids(history, text):
+    read = history(text)
+    assert list(read.labels[:6]) == [0, 0, 0, 1, 0, 1]
+    assert any("0 matched no row and 2 matched" in finding.text for finding in read.findings)
+
+
+def test_labels_that_match_nothing_stop_the_command(history):
+    with pytest.raises(FraudscoreError, match=r"labels1\.csv: none of its 2 labels .* --field id=NAME"):
+        history("id\nt1\n", "id,charge_id\nd1,x3\nd2,x5\n")
+
+
+def test_numbers_that_match_by_chance_are_not_joined(saved):
+    data = saved("id,card,time,location,amount\n" + "".join(f"{at},c,{day(at)},m,5\n" for at in range(100)))
+
+    def frauds(text):
+        return (
+            read_history(Source(data, labels=[saved(text, "disputes.csv")]))
+            .labels.clip(0)
+            .nonzero()[0]
+            .tolist()
+        )
+
+    assert frauds("id,amount,charge_id\n1,20,30\n2,25,40\n") == [30, 40]
+    assert frauds("id,amount,merchant_id\n30,20,3\n40,25,4\n") == [30, 40]
+    with pytest.raises(FraudscoreError, match="--field id=charge_id"):
+        frauds("id,charge_id\n7,30\n19,40\n")

@@ -8,7 +8,19 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_128
 
-from fraudscore.files import UNKNOWN, Finding, Messages, Source, gathering, ids_as_series, note, read_labelled
+from fraudscore.files import (
+    UNKNOWN,
+    Finding,
+    Messages,
+    Source,
+    gathering,
+    ids_as_series,
+    is_out_of_order,
+    name_of,
+    read_labelled,
+    time_order,
+    times_of,
+)
 from fraudscore.model.arrays import Bools, Ints
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
@@ -17,6 +29,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.kinds import Columns
 from fraudscore.trainer.dataset.labels import Marks, Replaced, label_rows
+from fraudscore.trainer.dataset.leaks import honest_columns
 lazy from fraudscore.model.decision.model import Model
 
 __all__ = ["History", "Messages", "Source", "read_history"]
@@ -114,13 +127,8 @@ def _read(source: Source, model: Model | None, extras: Sequence[str]) -> History
         scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=extras)
     data = read_labelled(source, scorer, extras)
     events, marks, inputs = data.rows.events, data.rows.marks, data.inputs
-    for finding in data.rows.findings:
-        note(finding.name, finding.text, finding.warning)
-
-    times = events.transactions.times if events.transactions else None
-    if "time" in marks.columns and not marks["time"].has_nulls():
-        times = marks["time"].to_numpy(writable=True)
-    found = label_rows(ids_as_series(events.ids), times, source, marks, data.roles)
+    times, ids = times_of(events, marks), marks["id"] if "id" in marks.columns else ids_as_series(events.ids)
+    found = label_rows(ids, times, source, marks, data.roles, data.decisions)
     warm = marks["warm"].to_numpy()
     history = History(
         kind=data.kind,
@@ -142,13 +150,30 @@ def _read(source: Source, model: Model | None, extras: Sequence[str]) -> History
         bad_rows=data.rows.bad_rows,
     )
     if scorer:
-        return history
+        return _in_order(history, source, always=False)
+    columns = honest_columns(data, history.labels, source)
+    optional = tuple(name for name in history.optional if name in columns.numeric)
+    history = replace(history.with_columns(columns), optional=optional)
     if source.labels and (found.labels == UNKNOWN).all() and (found.outcomes != UNKNOWN).any():
         raise FraudscoreError(
             f"no row is {source.maturity_days:g} days old, the age at which one that the labels omit counts "
             "as clean; give a longer history, or lower --maturity"
         )
-    # A topic's order is the one in which a worker met the events. A file's may be any.
-    if times is not None and not isinstance(source.data, Messages) and (times[1:] < times[:-1]).any():
-        return history.take(np.argsort(times, kind="stable"))
-    return history
+    return _in_order(history, source, always=True)
+
+
+def _in_order(history: History, source: Source, always: bool) -> History:
+    """Training sorts a file. Judging takes it as `score` does. A topic stays as a worker met it."""
+    times = history.times
+    if times is None or isinstance(source.data, Messages) or (times[1:] >= times[:-1]).all():
+        return history
+    if always:
+        return history.take(time_order(times, name_of(source.data)))
+    parts = {
+        "the --warm history": np.flatnonzero(history.warm),
+        name_of(source.data): np.flatnonzero(~history.warm),
+    }
+    for name, rows in parts.items():
+        if history.events.transactions and is_out_of_order(times[rows]):
+            parts[name] = rows[time_order(times[rows], name)]
+    return history.take(np.concatenate(list(parts.values())))

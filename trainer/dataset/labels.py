@@ -1,21 +1,19 @@
 """Each row's label, and the time at which it became known."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fraudscore.files import CLEAN, FRAUD, UNKNOWN, UNLABELLED, Source, read_label_files
+from fraudscore.files import CLEAN, FRAUD, UNKNOWN, UNLABELLED, Source, latest_time, note, read_label_files
+from fraudscore.files import listed as listed_names
 from fraudscore.model.arrays import Bools, Ints
-
-log = logging.getLogger(__name__)
+from fraudscore.model.errors import FraudscoreError
 
 DAY_MS = 86_400_000
-STRAY_GAP_MS = 60 * DAY_MS
 NEVER = np.iinfo(np.int64).max
 
 Marks = NDArray[np.int8]
@@ -45,18 +43,28 @@ class Labels:
 
 
 def label_rows(
-    ids: Sequence[Any] | pl.Series,
+    ids: pl.Series,
     times: Ints | None,
     source: Source,
     own: pl.DataFrame | None = None,
     names: Mapping[str, str] | None = None,
+    decisions: Sequence[str] = (),
 ) -> Labels:
     """Join `source.labels` to rows. `own` holds the rows' own `label` and `label_time`, if they have any.
 
-    `names` holds the data's column names by role, which the label files may share.
+    `names` holds the data's column names by role, which the label files may share. `decisions` are
+    the columns from which `own` has `blocked`.
     """
     marks, known, stated = _own_labels(own, times, source, len(ids))
-    listed = _match(read_label_files(source, names or {}), ids, times, source) if source.labels else None
+    blocked = np.zeros(len(ids), np.bool_) if own is None else own["blocked"].to_numpy(writable=True)
+    listed = None
+    if source.labels:
+        ids = ids.cast(pl.String)
+        listed = _match(read_label_files(source, names or {}, ids), ids, times, source)
+        blocked[listed.filter("blocked")["row"].to_numpy()] = True
+        labelled = listed.filter(pl.col("label") != UNLABELLED)
+        # Verdicts alone say nothing of the payments that they don't name.
+        listed = labelled if labelled.height or not listed.height else None
     now = None
     if times is not None and len(times):
         arrivals = [] if listed is None else [listed["stated"].drop_nulls().to_numpy()]
@@ -67,18 +75,21 @@ def label_rows(
         if _lists_exceptions(listed, marks):
             mature = _presume_clean(marks, known, times, now, round(source.maturity_days * DAY_MS))
         replaced = _apply(listed, marks, known, stated)
+    replaced = _forget_blocked(marks, blocked, replaced, decisions)
     outcomes = np.maximum(marks, UNKNOWN)
     known[outcomes == UNKNOWN] = NEVER
     labels = outcomes if mature is None else np.where(mature, outcomes, np.int8(UNKNOWN))
     return Labels(labels, outcomes, known, now, replaced)
 
 
-def latest_time(times: Ints) -> int:
-    """The latest of `times`, passing over any of the last 1% that lie beyond a long gap."""
-    first = max(len(times) - 1 - max(1, len(times) // 100), 0)
-    last = np.sort(np.partition(times, first)[first:])
-    gaps = np.flatnonzero(np.diff(last) > STRAY_GAP_MS)
-    return int(last[gaps[0] if len(gaps) else -1])
+def _forget_blocked(marks: Marks, blocked: Bools, replaced: Replaced, columns: Sequence[str]) -> Replaced:
+    """Take the clean label from each blocked payment. One that was confirmed as a fraud stays a fraud."""
+    if count := np.count_nonzero(unknown := blocked & (marks != FRAUD)):
+        shown = f" (as {listed_names(columns)} says)" if columns else ""
+        note("blocked", f"{count:,} payments were blocked or declined{shown}, and don't count as clean")
+    marks[unknown] = UNKNOWN
+    kept = ~blocked[replaced.rows] | (replaced.labels == FRAUD)
+    return Replaced(*(column[kept] for column in replaced))
 
 
 def _own_labels(
@@ -104,16 +115,16 @@ def _lists_exceptions(listed: pl.DataFrame, marks: Marks) -> bool:
     return bool(absent.sum() > (marks == CLEAN).sum() + (listed["label"] == CLEAN).sum())
 
 
-def _match(
-    listed: pl.DataFrame, ids: Sequence[Any] | pl.Series, times: Ints | None, source: Source
-) -> pl.DataFrame:
+def _match(listed: pl.DataFrame, ids: pl.Series, times: Ints | None, source: Source) -> pl.DataFrame:
     """The listed labels that have a row, with that `row` and the time `known`, earliest first."""
-    keys = ids if isinstance(ids, pl.Series) else pl.Series(list(map(str, ids)), dtype=pl.String)
-    rows = keys.cast(pl.String).to_frame("id").with_row_index("row")
+    rows = ids.to_frame("id").with_row_index("row")
     listed = listed.with_row_index("order")
     matched = rows.lazy().join(listed.lazy(), on="id").collect()
-    unmatched = listed.height - matched["order"].n_unique()
-    log.info("labels: %s read, of which %s matched no row", f"{listed.height:,}", f"{unmatched:,}")
+    if doubtful := matched.filter(pl.col("order").is_duplicated())["order"].n_unique():
+        raise FraudscoreError(
+            f"{doubtful:,} labels have an id that several different payments share, as when ids start again "
+            "in each file; name a column that tells all the payments apart with --field id=NAME"
+        )
     if times is None:
         return matched.sort("stated", "order").with_columns(known=pl.lit(NEVER, pl.Int64))
     happened = pl.lit(pl.Series(times[matched["row"].to_numpy()]))
@@ -132,17 +143,17 @@ def _presume_clean(
 ) -> Bools | None:
     """Mark mature unlabelled rows as clean. Return which rows are mature, or None if all are."""
     if times is None or now is None:
-        log.info("labels: the rows have no times, so every row that isn't listed counts as clean")
+        note("maturity", "labels: the rows have no times, so every row that isn't listed counts as clean")
         marks[marks == UNLABELLED] = CLEAN
         return None
     # The young frauds go too: without the clean rows of their days they would distort every figure.
     mature = times <= now - maturity
     presumed = mature & (marks == UNLABELLED)
     marks[presumed], known[presumed] = CLEAN, times[presumed] + maturity
-    log.info(
-        "labels: unlisted rows count as clean after %g days (--maturity); %s newer rows are left out",
-        maturity / DAY_MS,
-        f"{len(times) - int(mature.sum()):,}",
+    note(
+        "maturity",
+        f"labels: unlisted rows count as clean after {maturity / DAY_MS:g} days (--maturity); "
+        f"{len(times) - int(mature.sum()):,} newer rows are left out",
     )
     return mature
 

@@ -19,13 +19,14 @@ from fraudscore.trainer.metrics.figures import HOW_TO_LABEL
 
 log = logging.getLogger(__name__)
 
-_SCHEMA = {"id": pl.String, "model": pl.String, "verdict": pl.String}
+_SCHEMA = {"id": pl.String, "model": pl.String, "verdict": pl.String, "action": pl.String}
 
 
 class _Published(msgspec.Struct, gc=False):
     id: int | str
     model: str
     verdict: str
+    action: str | None = None
 
 
 def verdicts_in_file(path: Input) -> pl.DataFrame:
@@ -33,10 +34,12 @@ def verdicts_in_file(path: Input) -> pl.DataFrame:
     frames = []
     for chunk in read_chunks(path, Spelling()):
         chunk.require_clean()
-        if lacking := [name for name in _SCHEMA if name not in chunk.frame.columns]:
+        if lacking := [name for name in ("id", "model", "verdict") if name not in chunk.columns]:
             raise FraudscoreError(f"{path} holds no verdicts: it has no `{lacking[0]}`")
         frames.append(
-            chunk.frame.select(pl.col(list(_SCHEMA)).cast(pl.String), published=pl.lit(None, pl.Int64))
+            pl.DataFrame([chunk[name].cast(pl.String) for name in _SCHEMA]).with_columns(
+                published=pl.lit(None, pl.Int64)
+            )
         )
     return _checked(frames, str(path))
 
@@ -47,7 +50,8 @@ def verdicts_in_topic(topic: str, batches: Iterable[tuple[Sequence[bytes | None]
     for values, times in batches:
         try:
             rows = [
-                (str(each.id), each.model, each.verdict) for each in map(decode, (v or b"" for v in values))
+                (str(each.id), each.model, each.verdict, each.action)
+                for each in map(decode, (v or b"" for v in values))
             ]
         except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             raise FraudscoreError(f"the topic {topic} holds records that are not verdicts") from None
@@ -62,6 +66,7 @@ def _checked(frames: list[pl.DataFrame], name: str) -> pl.DataFrame:
     whole = verdicts["verdict"].is_in(["fraud", "not_fraud"]) & verdicts["id"].is_not_null()
     if not (whole := whole.fill_null(False) & verdicts["model"].is_not_null()).all():
         raise FraudscoreError(f"{name}: record {whole.arg_min() + 1:,} is not a verdict")  # type: ignore[operator]
+    verdicts = verdicts.with_columns(blocked=pl.col("action").eq_missing("block").any().over("id"))
     # An event that was delivered twice is graded once, by the verdict that came first.
     return verdicts.unique(["id", "model"], keep="first", maintain_order=True)
 
@@ -103,17 +108,25 @@ def _joined(verdicts: pl.DataFrame, history: History, model: Model, source: Sour
         # Events without times couldn't be told young when the labels were joined to them.
         joined = joined.with_columns(label=pl.when(young).then(-1).otherwise("label"))
     week = pl.from_epoch(time, "ms").dt.truncate("1w").dt.strftime("%Y-%m-%d")
-    return joined.with_columns(week=week, too_recent=young & (pl.col("label") < 0))
+    # No chargeback can follow a block, so only a confirmed fraud is an outcome.
+    blocked = pl.col("blocked") & (pl.col("label") != 1)
+    return joined.with_columns(
+        week=week,
+        blocked=blocked,
+        label=pl.when(blocked).then(-1).otherwise("label"),
+        too_recent=young & (pl.col("label") < 0) & ~blocked,
+    )
 
 
 def _figures(rows: pl.DataFrame) -> dict[str, Any]:
     graded = rows.filter(pl.col("label") >= 0)
     flagged, fraud = (graded["verdict"] == "fraud").to_numpy(), (graded["label"] == 1).to_numpy()
     amounts = np.asarray(graded["amount"]) if "amount" in rows.columns else None
-    too_recent = int(rows["too_recent"].sum())
+    too_recent, blocked = int(rows["too_recent"].sum()), int(rows["blocked"].sum())
     counts = {
         "verdicts": rows.height,
         "too_recent": too_recent,
-        "no_label": rows.height - graded.height - too_recent,
+        "blocked": blocked,
+        "no_label": rows.height - graded.height - too_recent - blocked,
     }
     return counts | outcome(flagged, fraud, amounts)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fraudscore.files import BadRows, Source, name_of, read_events
+from fraudscore.files import Arrivals, BadRows, Source, arrivals, name_of, read_events, watched
 from fraudscore.model.decision.scorer import Scorer
+from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.model.events.batch import Events
 from fraudscore.model.features.cards.state import CardState
 from fraudscore.model.progress import Progress
 from fraudscore.model.wording import iso_time
@@ -29,43 +29,75 @@ class Tally:
     bad: int = 0
     older: int = 0
     """Rows from before the model's table of location history was known."""
-    backwards: int = 0
-    """Rows dated before the row above them."""
 
 
-def score_file(scorer: Scorer, source: Source, write: Callable[[bytes], object]) -> Tally:
+def score_file(
+    scorer: Scorer, source: Source, write: Callable[[bytes], object], sort: bool | None = None
+) -> Tally:
     """Write a JSON line for each row that can be scored, in the input's order, and log each of the others."""
-    kind, tally, bad, progress = scorer.model.kind, Tally(), BadRows(None), Progress("scoring rows")
-    cards = CardState() if kind.keeps_cards else None
-    if source.warm:
-        if cards is None:
-            raise UsageError(f"--warm gives cards their history, and a {kind.name} model keeps none")
-        tally.bad = _warm(cards, scorer, source)
-    batches = read_events(source, scorer, bad)
-    # A thread that waits on a pipe would keep an interrupted command from ending.
-    on_disk = isinstance(source.data, Path) and (source.data.is_file() or source.data.is_dir())
-    for events in _ahead(batches) if on_disk else batches:
-        verdicts = scorer.score(events, None if cards is None else cards.admit(events))
+    tally, bad, progress = Tally(), BadRows(None), Progress("scoring rows")
+    for verdicts in score_batches(scorer, source, bad, sort):
         write(verdicts.json_lines())
         tally.scored += len(verdicts)
         tally.flagged += int(verdicts.fraud.sum())
-        tally.older += kind.older_rows(events)
-        tally.backwards += _backwards(events)
-        progress.advance(len(events))
+        tally.older += scorer.model.kind.older_rows(verdicts.events)
+        progress.advance(len(verdicts.events))
     if not progress.done:
         raise FraudscoreError(f"{name_of(source.data)} has no rows")
-    tally.bad += bad.count
+    tally.bad = bad.count
     _summarise(tally, scorer)
     return tally
 
 
-def _warm(cards: CardState, scorer: Scorer, source: Source) -> int:
+def score_batches(
+    scorer: Scorer, source: Source, bad: BadRows, sort: bool | None = None
+) -> Iterator[Verdicts]:
+    """Verdicts in the input's order, with the bad rows still among their events.
+
+    `sort` says whether cards meet the rows in order of time or as they come. By default the rows show which.
+    """
+    kind, data = scorer.model.kind, source.data
+    cards = CardState() if kind.keeps_cards else None
+    if source.warm:
+        if cards is None:
+            raise UsageError(f"--warm gives cards their history, and a {kind.name} model keeps none")
+        bad.count += _warm(cards, scorer, source, sort)
+    # A thread that waits on a pipe would keep an interrupted command from ending.
+    live = isinstance(data, Path) and not (data.is_file() or data.is_dir())
+    batches = read_events(source, scorer, bad)
+    if isinstance(data, Path) and not live:
+        batches = _ahead(batches)
+    if cards is None:
+        yield from map(scorer.score, batches)
+    elif (ordered := arrivals(batches, name_of(data), sort, live)).places is not None:
+        yield from _as_written(scorer, cards, ordered)
+    else:
+        batches = ordered.batches if sort is False else watched(ordered.batches, name_of(data), live)
+        yield from (scorer.score(events, cards.admit(events)) for events in batches)
+
+
+def _as_written(scorer: Scorer, cards: CardState, ordered: Arrivals) -> Iterator[Verdicts]:
+    """Work out the features in order of time, and then judge the rows in the file's order."""
+    assert ordered.places is not None
+    kind, money = scorer.model.kind, scorer.model.money
+    rows = np.flatnonzero(np.concatenate([events.good for events in ordered.written]))[ordered.places]
+    matrix = np.zeros((sum(map(len, ordered.written)), len(kind.names)))
+    for events in ordered.batches:
+        matrix[rows[: len(events)]] = kind.matrix(events, money, cards.admit(events))
+        rows = rows[len(events) :]
+    for events in ordered.written:
+        yield scorer.decide(events, matrix[: len(events)])
+        matrix = matrix[len(events) :]
+
+
+def _warm(cards: CardState, scorer: Scorer, source: Source, sort: bool | None) -> int:
     """Add `source.warm` to the cards, and count its bad rows."""
-    bad, progress = BadRows(), Progress("warming cards")
-    for events in read_events(source, scorer, bad, warm=True):
+    bad, progress, name = BadRows(), Progress("warming cards"), "the --warm history"
+    batches = arrivals(read_events(source, scorer, bad, warm=True), name, sort).batches
+    for events in batches if sort is False else watched(batches, name):
         cards.admit(events)
-        progress.advance(len(events))
-    log.info("warmed the cards with %s rows", f"{progress.done - bad.count:,}")
+        progress.advance(len(events) - len(events.problems))
+    log.info("warmed the cards with %s rows", f"{progress.done:,}")
     return bad.count
 
 
@@ -81,12 +113,6 @@ def _ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
         pool.shutdown(cancel_futures=True)
 
 
-def _backwards(events: Events) -> int:
-    if events.transactions is None:
-        return 0
-    return int(np.count_nonzero(np.diff(events.transactions.times[events.good]) < 0))
-
-
 def _summarise(tally: Tally, scorer: Scorer) -> None:
     kind = scorer.model.kind
     if tally.older and kind.known_as_of is not None:
@@ -95,11 +121,6 @@ def _summarise(tally: Tally, scorer: Scorer) -> None:
             "their own frauds; `evaluate` and `backtest` judge such rows fairly",
             f"{tally.older:,}",
             iso_time(kind.known_as_of),
-        )
-    if tally.backwards > tally.scored / 4:
-        log.warning(
-            "the rows aren't in time order, and each sees only its card's earlier rows above it; "
-            "sort the file with the oldest first"
         )
     unread = f"; {tally.bad:,} bad rows were left out" if tally.bad else ""
     log.info("scored %s rows, and flagged %s as fraud%s", f"{tally.scored:,}", f"{tally.flagged:,}", unread)
