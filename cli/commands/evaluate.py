@@ -43,6 +43,10 @@ def command(
         print(as_json(figures | {"findings": history.findings}) if json else as_lines(figures))
         if report:
             write_report(
-                report, "Evaluation", note=f"On the labelled rows of {data.name}.", evaluation=evaluation
+                report,
+                "Evaluation",
+                note=f"On the labelled rows of {data.name}.",
+                evaluation=evaluation,
+                findings=history.findings,
             )
     raise typer.Exit(3 if history.bad_rows else 0)

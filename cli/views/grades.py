@@ -37,4 +37,4 @@ def show_grades(
     )
     if report:
         note = "Weeks begin on Monday, UTC. Verdicts without a label yet are in no other figure."
-        write_report(report, "Published verdicts", note=note, tables=tables)
+        write_report(report, "Published verdicts", note=note, tables=tables, findings=history.findings)

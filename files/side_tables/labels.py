@@ -65,7 +65,7 @@ def _read_input(data: Input, source: Source, names: Mapping[str, str], ids: pl.S
     if labels.height and not matched:
         raise FraudscoreError(
             f"{place}: none of its {labels.height:,} labels has the id of a row of {name_of(source.data)}. "
-            "Check that they cover the same period, and name the column that they share with --field id=NAME. "
+            "Check that they cover one period, and name the column that they share with --field id=NAME. "
             f"Its columns are {header}"
         )
     counts = f"{labels.height:,} read, of which {labels.height - matched:,} matched no row"

@@ -38,7 +38,7 @@ def test_any_order_gives_the_sorted_verdicts_in_the_order_written(payments, mode
     assert found == wanted
     assert list(found) == pl.concat(tables)["id"].to_list()
     scores = evaluate(model, read(*tables, model=model)).scores
-    assert scores.tolist() == [verdict["score"] for verdict in wanted.values()]
+    assert scores.tolist() == evaluate(model, read(payments, model=model)).scores.tolist()
 
 
 def test_sorting_survives_ties_bad_rows_batches_and_warm_files(payments, score, folder, monkeypatch):
@@ -62,7 +62,7 @@ def test_a_stream_with_late_events_is_taken_as_it_arrived(payments, score):
 def test_disorder_past_the_start_stops_and_names_the_option(payments, score, monkeypatch):
     monkeypatch.setattr(arrivals, "JUDGED_ROWS", 400)
     monkeypatch.setattr(arrivals, "LEAST_WATCHED_ROWS", 100)
-    with pytest.raises(FraudscoreError, match="goes back 21 days after about 500 rows. Pass --sort"):
+    with pytest.raises(FraudscoreError, match=r"goes back 21 days after about 500 rows\. Pass --sort"):
         score(payments[500:], payments[:500])
     assert score(payments[500:], payments[:500], sort=True) == score(payments[:500], payments[500:])
 
