@@ -41,6 +41,9 @@ def join_events(batches: list[Events]) -> Events:
         ids=_join_ids([batch.ids for batch in batches]),
         numbers=np.concatenate([batch.numbers for batch in batches]),
         texts={name: _join_texts([batch.texts[name] for batch in batches], sizes) for name in first.texts},
+        entities={
+            name: np.concatenate([batch.entities[name] for batch in batches]) for name in first.entities
+        },
         currencies=currencies,
         extras={name: [value for batch in batches for value in batch.extras[name]] for name in first.extras},
         spend=spend,

@@ -101,6 +101,7 @@ class History:
         """Of the values that were read, whatever format held them."""
         events, digest = self.events, xxh3_128(repr((self.kind, self.columns, self.money)).encode())
         arrays: list[Any] = [self.labels, self.outcomes, self.label_times, events.numbers]
+        arrays += events.entities.values()
         for part in filter(None, (events.spend, events.transactions)):
             arrays += [array for array in vars(part).values() if array is not None]
         for texts in filter(None, (*events.texts.values(), events.currencies)):
