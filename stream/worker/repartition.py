@@ -18,13 +18,10 @@ _ENVELOPE = msgspec.msgpack.Decoder(tuple[int, bool, int, int, int, bytes | None
 _TOO_LARGE = Problem(Cause.TOO_LARGE, "it would pass the max.message.bytes of the topic that regroups events")
 
 
-def card_keys(cards: Keys) -> Blobs:
-    return Blobs(cards.astype(">u8").tobytes(), np.arange(len(cards)) * 8, np.full(len(cards), 8))
-
-
 def homes(cards: Keys, partitions: int) -> Ints:
     """Each card's partition. Its fingerprint would give the card away, so records are written with no key."""
-    return java_partitions(card_keys(cards), partitions)
+    keys = Blobs(cards.astype(">u8").tobytes(), np.arange(len(cards)) * 8, np.full(len(cards), 8))
+    return java_partitions(keys, partitions)
 
 
 def forward(records: Records, events: Events, live: Bools, builder: BatchBuilder) -> dict[int, Problem]:

@@ -16,7 +16,7 @@ lazy from threadpoolctl import threadpool_limits
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events.locations import Locations
-from fraudscore.model.features.cards.places import unit_vectors
+from fraudscore.model.features.transaction.places import unit_vectors
 from fraudscore.trainer.clusters.spanning_tree import SpanningTree, check_cluster_count, numbered
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import UsageError
-from fraudscore.model.features.cards.places import unit_vectors
+from fraudscore.model.features.transaction.places import unit_vectors
 from fraudscore.model.progress import Progress
 from fraudscore.trainer.clusters.kd_tree import KdTree
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraudscore.model.arrays import Bools, Codes, Floats, Ints, Keys, kernel
-from fraudscore.model.features.cards.key_index import ABSENT, KeyIndex
-from fraudscore.model.features.cards.known_fraud import (
+from fraudscore.model.features.cards.retention import DAY
+from fraudscore.model.features.transaction.key_index import ABSENT, KeyIndex
+from fraudscore.model.features.transaction.known_fraud import (
+    AT,
     DATES,
     FIGURES,
-    LOCATION_NAMES,
+    LAST_CLEAN,
     MEMORY,
+    NEWEST_LABEL,
     NO_DATE,
+    RUN_BEGAN,
     KnownFraud,
     fill_known,
 )
-from fraudscore.model.features.cards.retention import DAY
 
 RECENT = 7 * DAY
 NEVER = np.iinfo(np.int64).max
@@ -55,11 +58,11 @@ class Ledger:
     def table(self, as_of: int) -> KnownFraud:
         everywhere = np.arange(len(self._locations))
         figures, dates, _ = self._summaries(everywhere, np.full(len(everywhere), as_of))
-        hit = figures[:, 0] > 0
+        hit = figures[:, AT.location_frauds_30d] > 0
         return KnownFraud(as_of, self._locations[hit], figures[hit], dates[hit])
 
     def daily(self, locations: Keys, times: Ints) -> tuple[Floats, Bools]:
-        """LOCATION_NAMES for each event as of its day's start, and whether its location had any label."""
+        """KNOWN_FRAUD for each event as of its day's start, and whether its location had any label."""
         places = self._index.find(locations)
         listed = places != ABSENT
         pairs, inverse = np.unique(
@@ -69,7 +72,7 @@ class Ledger:
         figures, dates, labelled = self._summaries(pair_places, pair_days * DAY)
         found = np.full(len(places), ABSENT, np.int32)
         found[listed] = inverse
-        out = np.empty((len(places), len(LOCATION_NAMES)))
+        out = np.empty((len(places), len(AT)))
         fill_known(figures, dates, found, times, out, 0)
         return out, np.append(labelled, False)[found]
 
@@ -128,14 +131,14 @@ def _summarise(
         run, began, least = 0, 0, 0.0
         for label in range(start, stop):
             if fraud[label] and replaced[label] >= now:
-                dates[query, 0] = arrived[label]
+                dates[query, NEWEST_LABEL] = arrived[label]
                 if times[label] > last_clean:
                     began = min(began, times[label]) if run else times[label]
                     least = min(least, amounts[label]) if run else amounts[label]
                     run += 1
-        dates[query, 1], dates[query, 2] = began, last_clean
-        figures[query, 0] = frauds
-        figures[query, 1] = frauds / labels
-        figures[query, 2] = recent_frauds / max(recent_labels, 1)
-        figures[query, 3] = run
-        figures[query, 4] = least
+        dates[query, RUN_BEGAN], dates[query, LAST_CLEAN] = began, last_clean
+        figures[query, AT.location_frauds_30d] = frauds
+        figures[query, AT.location_fraud_share_30d] = frauds / labels
+        figures[query, AT.location_fraud_share_7d] = recent_frauds / max(recent_labels, 1)
+        figures[query, AT.location_fraud_run] = run
+        figures[query, AT.location_fraud_run_least_amount] = least

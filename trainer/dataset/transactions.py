@@ -7,17 +7,18 @@ from msgspec.structs import replace
 
 from fraudscore.model.arrays import Floats, Ints, Keys
 from fraudscore.model.decision.model import Model
+from fraudscore.model.events.batch import Events
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
-from fraudscore.model.features.cards.features import CARD_NAMES
-from fraudscore.model.features.cards.history import CardHistory
-from fraudscore.model.features.cards.known_fraud import LOCATION_NAMES, KnownFraud
+from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.state import whole_history
 from fraudscore.model.features.transaction import TransactionKind
+from fraudscore.model.features.transaction.known_fraud import KnownFraud
 from fraudscore.trainer.dataset.location_history import Ledger, Reports
 lazy from fraudscore.trainer.dataset.history import History
 
-LOCATION_COLUMNS = slice(len(CARD_NAMES), len(CARD_NAMES) + len(LOCATION_NAMES))
+MEDIAN_ROWS = 200_000
+FEWEST_FOR_MEDIAN = 10
 NO_LOCATIONS: Keys = np.empty(0, np.uint64)
 
 
@@ -28,6 +29,7 @@ class TransactionFeatures:
         self._history = history
         self._ledger = _ledger(history, history.money)
         self._cards = whole_history(history.events)
+        self._found_medians: dict[int, dict[str, Floats]] = {}
 
     @cached_property
     def locations(self) -> Locations | None:
@@ -42,6 +44,13 @@ class TransactionFeatures:
     def _known(self) -> KnownFraud:
         return self._ledger.table(_present(self._history))
 
+    def _medians(self, count: int) -> dict[str, Floats]:
+        """Each category's median purchase in the first `count` rows, so that no later row shapes a model."""
+        if count not in self._found_medians:
+            rows = np.arange(0, count, 1 + count // MEDIAN_ROWS)
+            self._found_medians[count] = _medians(self._history, self._history.events.take(rows))
+        return self._found_medians[count]
+
     def build(self, clusters: Ints | None, rows: Ints) -> tuple[TransactionKind, Floats]:
         """The kind that has these clusters and the newest location history, and the features of `rows`."""
         kind = TransactionKind(
@@ -49,6 +58,8 @@ class TransactionFeatures:
             known=self._known,
             locations=None if clusters is None else self.locations,
             clusters=None if clusters is None else clusters.astype(np.int64),
+            feature_set=2,
+            medians=self._medians(int(rows.max(initial=0)) + 1),
         )
         return kind, self.matrix(kind, rows)
 
@@ -81,8 +92,22 @@ def _as_known(
     daily, labelled = ledger.daily(events.transactions.locations, events.transactions.times)
     # Data that starts after the model was made has no labels yet. The model's own table is no leak there.
     rebuilt = labelled | (events.transactions.times < kind.known.as_of)
-    np.copyto(matrix[:, LOCATION_COLUMNS], daily, where=rebuilt[:, None])
+    np.copyto(matrix[:, kind.spans["known"]], daily, where=rebuilt[:, None])
     return matrix
+
+
+def _medians(history: History, events: Events) -> dict[str, Floats]:
+    assert events.transactions is not None
+    columns, medians = history.columns, {}
+    amounts = events.transactions.amounts * history.money.rates_of(events.currencies, len(events))
+    matrix = columns.matrix(events, history.money)
+    for name in remembered(columns.categories):
+        codes = matrix[:, columns.names.index(name)]
+        rows = np.flatnonzero((amounts > 0) & (codes >= 0))
+        ordered = np.append(amounts[rows[np.lexsort((amounts[rows], codes[rows]))]], np.nan)
+        counts = np.bincount(codes[rows].astype(np.int64), minlength=len(columns.categories[name]))
+        medians[name] = ordered[np.where(counts < FEWEST_FOR_MEDIAN, -1, counts.cumsum() - (counts + 1) // 2)]
+    return medians
 
 
 def _present(history: History) -> int:

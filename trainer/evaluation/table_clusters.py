@@ -20,7 +20,7 @@ from fraudscore.files import (
 )
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.model.features.cards.places import unit_vectors
+from fraudscore.model.features.transaction.places import unit_vectors
 from fraudscore.trainer.fitting.challengers.sample import fit_scaling
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""Each card's recent transactions, and the features derived from them."""
+"""Each card's recent transactions: what is remembered, for how long, and how it is stored."""

@@ -1,5 +1,6 @@
 """What each event of a batch may see: the events of its card that arrived before it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,7 +9,8 @@ import numpy as np
 from fraudscore.model.arrays import Ints, Keys
 from fraudscore.model.events.batch import Events, Transactions, fingerprints
 from fraudscore.model.events.money import currency_code
-from fraudscore.model.features.cards.retention import CURRENCY_MASK, Records
+from fraudscore.model.events.values import folded
+from fraudscore.model.features.cards.retention import CATEGORY_BITS, CURRENCY_MASK, MOST_CATEGORIES, Records
 
 ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
@@ -31,7 +33,7 @@ class CardHistory:
 
 @dataclass(frozen=True)
 class Arrivals:
-    """A batch of transactions, with the id and currency of each folded into a tag."""
+    """A batch of transactions, with the id, currency and categories of each folded into tags."""
 
     transactions: Transactions
     tags: Keys
@@ -44,9 +46,25 @@ class Arrivals:
         tags = fingerprints(events.ids) & ~CURRENCY_MASK
         if events.currencies is not None:
             tags |= events.currencies.spread(list(map(currency_tag, events.currencies.values)), np.uint64(0))
-        return cls(events.transactions, tags, np.zeros(len(tags), np.uint64), np.flatnonzero(events.good))
+        categories = np.zeros(len(tags), np.uint64)
+        for slot, column in enumerate(remembered(events.texts)):
+            texts, shift = events.texts[column], slot * CATEGORY_BITS
+            each = [np.uint64(category_tag(column, value) << shift) for value in texts.values]
+            categories |= texts.spread(each, np.uint64(0))
+        return cls(events.transactions, tags, categories, np.flatnonzero(events.good))
 
 
 @lru_cache(maxsize=1024)
 def currency_tag(name: str) -> np.uint64:
     return max(fingerprints([currency_code(name)])[0] & CURRENCY_MASK, np.uint64(1))
+
+
+def remembered(columns: Iterable[str]) -> list[str]:
+    """Of an event's category columns, those that its card remembers."""
+    return sorted(columns)[:MOST_CATEGORIES]
+
+
+@lru_cache(maxsize=1 << 14)
+def category_tag(column: str, value: str) -> int:
+    """It depends on no model, so any model with a column of this name can read it."""
+    return int(fingerprints([f"{column}\0{folded(value)}"])[0]) % ((1 << CATEGORY_BITS) - 1) + 1

@@ -30,6 +30,9 @@ RESERVE = 512
 # The low bits of `tag` are from the currency's fingerprint (0 for none), and the rest from the id's.
 CURRENCY_BITS = 24
 CURRENCY_MASK = np.uint64((1 << CURRENCY_BITS) - 1)
+# `categories` has a tag for each of an event's first category columns, in order of name, or else 0.
+MOST_CATEGORIES = 3
+CATEGORY_BITS = 20
 
 ENTRY = np.dtype(
     [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fraudscore.model.features.cards.known_fraud import LOCATION_NAMES
+from fraudscore.model.features.transaction.declarations import KNOWN_FRAUD
 from fraudscore.trainer.dataset.location_history import Ledger, Reports
 from tests.model.features.cards.plain import DAY, HOUR, START
 
@@ -43,7 +43,7 @@ def plain_figures(locations, times, amounts, reports, location, time):
 
 
 def from_table(table, locations, times):
-    out = np.empty((len(times), len(LOCATION_NAMES)))
+    out = np.empty((len(times), len(KNOWN_FRAUD)))
     table.fill(locations, times, out, 0)
     return out
 

@@ -11,8 +11,21 @@ from fraudscore.model.features.cards import changelog, record_format
 from fraudscore.model.features.cards.changelog import RECORD_BYTES, Restorer, StoredCardState
 from fraudscore.model.features.cards.retention import ENTRY, UPDATE
 from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.secret import Secret, SecretError
-from tests.model.features.cards.plain import DAY, KIND, MONEY, SHOPS, START, features_of, row
+from tests.model.features.cards.plain import (
+    DAY,
+    KIND,
+    MONEY,
+    NOTHING_KNOWN,
+    PLACES,
+    SHOPS,
+    START,
+    features_of,
+    row,
+)
+
+NO_COLUMNS = TransactionKind(NOTHING_KNOWN, *PLACES, feature_set=2)
 
 
 def restored(records):
@@ -41,7 +54,7 @@ def batches(events, size):
 
 
 def matrix(state, events):
-    return KIND.matrix(events, MONEY, state.admit(events))
+    return NO_COLUMNS.matrix(events, MONEY, state.admit(events))
 
 
 def compacted(log, random, thoroughness):

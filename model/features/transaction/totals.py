@@ -1,4 +1,4 @@
-"""The features that come from a card's history. This is the only implementation of them."""
+"""A card's history in one model's currency, and the counts and means that come from it."""
 
 import math
 from functools import lru_cache
@@ -17,25 +17,9 @@ from fraudscore.model.features.cards.retention import (
     MOST_EVENTS,
     Records,
 )
+from fraudscore.model.features.transaction.declarations import TOTALS, positions
 
-CARD_NAMES = (
-    "amount",
-    "amount_over_card_mean",
-    "amount_over_card_usual",
-    "card_largest_7d_over_usual",
-    "card_unusual_amounts_14d",
-    "card_count_1h",
-    "card_count_24h",
-    "card_count_7d",
-    "card_count_30d",
-    "card_mean_24h",
-    "card_mean_7d",
-    "card_mean_30d",
-    "card_visits_here_30d",
-    "seconds_since_last",
-    "hour_utc",
-    "weekday_utc",
-)
+AT = positions(TOTALS)
 WEEK = 7 * DAY
 # Amounts are summed as whole numbers of these parts, the finest that a currency has, so sums are exact.
 PARTS = 10_000
@@ -90,8 +74,8 @@ def _convert(entries: Records, tags: Keys, rates: Floats, times: Ints, parts: In
 
 
 @kernel
-def card_features(rows: Ints, views: Ints, times: Ints, parts: Ints, locations: Keys, out: Floats) -> None:
-    """Write CARD_NAMES into the first columns of `out`. Counts and means include the event itself.
+def fill_totals(rows: Ints, views: Ints, times: Ints, parts: Ints, locations: Keys, out: Floats) -> None:
+    """Write TOTALS into the first columns of `out`. Counts and means include the event itself.
 
     The inner loops have unsigned indices and no branches, so that they compile to vector instructions.
     """
@@ -127,19 +111,21 @@ def card_features(rows: Ints, views: Ints, times: Ints, parts: Ints, locations: 
             usual_count -= value > limit
             unusual += (value > limit) & (age < 2 * WEEK)
             largest = max(largest, value if age < WEEK else 0)
-        out[row, 0] = amount / PARTS
-        out[row, 1] = amount / (bought / purchases) if purchases else math.nan
-        out[row, 2] = amount / (usual_sum / usual_count) if purchases else math.nan
-        out[row, 3] = largest / (usual_sum / usual_count) if purchases else math.nan
-        out[row, 4] = unusual
-        out[row, 5] = in_hour
-        out[row, 6] = in_day
-        out[row, 7] = in_week
-        out[row, 8] = in_month
-        out[row, 9] = day_sum / (in_day * PARTS)
-        out[row, 10] = week_sum / (in_week * PARTS)
-        out[row, 11] = month_sum / (in_month * PARTS)
-        out[row, 12] = visits
-        out[row, 13] = gap / 1000 if gap < LONGEST_SPAN else math.nan
-        out[row, 14] = now % DAY // HOUR
-        out[row, 15] = (now // DAY + 3) % 7 + 1
+        out[row, AT.amount] = amount / PARTS
+        out[row, AT.amount_over_card_mean] = amount / (bought / purchases) if purchases else math.nan
+        out[row, AT.amount_over_card_usual] = amount / (usual_sum / usual_count) if purchases else math.nan
+        out[row, AT.card_largest_7d_over_usual] = (
+            largest / (usual_sum / usual_count) if purchases else math.nan
+        )
+        out[row, AT.card_unusual_amounts_14d] = unusual
+        out[row, AT.card_count_1h] = in_hour
+        out[row, AT.card_count_24h] = in_day
+        out[row, AT.card_count_7d] = in_week
+        out[row, AT.card_count_30d] = in_month
+        out[row, AT.card_mean_24h] = day_sum / (in_day * PARTS)
+        out[row, AT.card_mean_7d] = week_sum / (in_week * PARTS)
+        out[row, AT.card_mean_30d] = month_sum / (in_month * PARTS)
+        out[row, AT.card_visits_here_30d] = visits
+        out[row, AT.seconds_since_last] = gap / 1000 if gap < LONGEST_SPAN else math.nan
+        out[row, AT.hour_utc] = now % DAY // HOUR
+        out[row, AT.weekday_utc] = (now // DAY + 3) % 7 + 1

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fraudscore.model.features.cards.key_index import ABSENT, KeyIndex
+from fraudscore.model.features.transaction.key_index import ABSENT, KeyIndex
 
 KEYS = st.integers(0, 2**64 - 1) | st.sampled_from([0, 1, 2, 3, 2**63, 2**64 - 2, 2**64 - 1])
 

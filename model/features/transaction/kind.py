@@ -1,8 +1,10 @@
 """The transaction kind of model: single card transactions, seen beside their card's and location's past."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
+from itertools import accumulate, pairwise, starmap
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -13,12 +15,26 @@ from fraudscore.model.events.fields import Fields, Paths
 from fraudscore.model.events.json_schema import KEY, NUMBER, TIME, Schema, add_field, amount
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
-from fraudscore.model.features.cards.features import CARD_NAMES, Valued, card_features
-from fraudscore.model.features.cards.history import CardHistory
-from fraudscore.model.features.cards.known_fraud import LOCATION_NAMES, KnownFraud
-from fraudscore.model.features.cards.places import Places, cluster_names, travel_names
+from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.feature import Feature
 from fraudscore.model.features.kind import Kind
+from fraudscore.model.features.transaction.declarations import (
+    CATEGORY,
+    CLUSTERS,
+    KNOWN_FRAUD,
+    LOCAL_HOUR,
+    SEQUENCE,
+    TOTALS,
+    TRAVEL_ON_EARTH,
+    TRAVEL_ON_PLANE,
+    cluster_spend,
+    of_category,
+)
+from fraudscore.model.features.transaction.habits import Habits
+from fraudscore.model.features.transaction.known_fraud import KnownFraud
+from fraudscore.model.features.transaction.places import Places
+from fraudscore.model.features.transaction.sequence import fill_sequence
+from fraudscore.model.features.transaction.totals import Valued, fill_totals
 from fraudscore.model.stored import require
 
 
@@ -34,8 +50,18 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
     known: KnownFraud
     locations: Locations | None = None
     clusters: Ints | None = None  # each location's cluster, from 0
+    feature_set: Literal[1, 2] = 1  # The second adds the card's sequence and the local hour.
+    medians: dict[
+        str, Floats
+    ] = {}  # For each category column that has features, its values' usual purchases.
 
     def __post_init__(self) -> None:
+        categories = self.columns.categories
+        require(
+            set(self.medians) <= set(remembered(categories)), "cards don't remember a column with medians"
+        )
+        for column, medians in self.medians.items():
+            require(medians.shape == (len(categories[column]),), "each category needs a median")
         require((self.locations is None) == (self.clusters is None), "locations and clusters go together")
         if self.locations is not None and self.clusters is not None:
             count = len(self.locations)
@@ -44,11 +70,38 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             require(np.isfinite(self.locations.coordinates).all(), "a clustered location needs coordinates")
 
     @cached_property
+    def _groups(self) -> dict[str, Sequence[Feature]]:
+        """The features that are computed together, in the matrix's order."""
+        geographic, later = self.locations is not None and self.locations.geographic, self.feature_set > 1
+        travel = TRAVEL_ON_EARTH if geographic else TRAVEL_ON_PLANE
+        return {
+            "totals": TOTALS,
+            "known": KNOWN_FRAUD,
+            "columns": self.columns.features,
+            "sequence": SEQUENCE if later else (),
+            "habits": [feature for column in sorted(self.medians) for feature in of_category(column)],
+            "local": [LOCAL_HOUR] if later and geographic else (),
+            "travel": travel if self.k else (),
+            "clusters": [*CLUSTERS, *map(cluster_spend, range(self.k))] if self.k else (),
+        }
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Each group's columns in the matrix."""
+        edges = accumulate(map(len, self._groups.values()), initial=0)
+        return dict(zip(self._groups, starmap(slice, pairwise(edges)), strict=True))
+
+    @cached_property
     def features(self) -> list[Feature]:
-        travel = [] if self.locations is None else travel_names(self.locations.geographic)
-        before = map(self._apart_from_columns, [*CARD_NAMES, *LOCATION_NAMES])
-        after = map(self._apart_from_columns, [*travel, *self.cluster_names])
-        return [*map(Feature.of_column, before), *self.columns.features, *map(Feature.of_column, after)]
+        """A user's column keeps its name, even if one of ours has it too."""
+        features, taken = [], set(self.columns.names)
+        for group, members in self._groups.items():
+            for feature in members:
+                while group != "columns" and feature.name in taken:
+                    feature = replace(feature, name=f"computed_{feature.name}")
+                features.append(feature)
+                taken.add(feature.name)
+        return features
 
     @property
     def known_as_of(self) -> int:
@@ -77,16 +130,15 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         assert events.transactions is not None
         return events.transactions.amounts * money.rates_of(events.currencies, len(events))
 
-    def _apart_from_columns(self, name: str) -> str:
-        """A user's column keeps its name, even if one of ours has it too."""
-        while name in self.columns.names:
-            name = f"computed_{name}"
-        return name
-
     @property
     def cluster_names(self) -> list[str]:
         """The last features, which come from the cluster sums."""
-        return cluster_names(self.k) if self.k else []
+        return self.names[self.spans["clusters"]]
+
+    @cached_property
+    def _habits(self) -> dict[str, Habits]:
+        categories = self.columns.categories
+        return {name: Habits(name, categories[name], self.medians[name]) for name in sorted(self.medians)}
 
     @cached_property
     def _places(self) -> Places | None:
@@ -98,15 +150,19 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         if events.transactions is None or history is None or len(history.views) != len(events):
             raise ValueError("transactions need the history that CardState.admit gave for them")
         out = np.zeros((len(events), len(self.names)))
-        valued = Valued.of(history, money)
-        card_features(*valued, out)
-        self.known.fill(events.transactions.locations, events.transactions.times, out, len(CARD_NAMES))
-        start = len(CARD_NAMES) + len(LOCATION_NAMES)
-        stop = start + len(self.columns.names)
+        valued, spans = Valued.of(history, money), self.spans
+        fill_totals(*valued, out)
+        self.known.fill(events.transactions.locations, events.transactions.times, out, spans["known"].start)
         if self.columns.names:
-            out[:, start:stop] = self.columns.matrix(events, money)
+            out[:, spans["columns"]] = self.columns.matrix(events, money)
+        if self._groups["sequence"]:
+            fill_sequence(*valued, out, spans["sequence"].start)
+        for index, (name, habits) in enumerate(self._habits.items()):
+            column = spans["habits"].start + index * len(CATEGORY)
+            habits.fill(history.entries, valued, out[:, self.position[name]], out, column)
         if self._places is not None:
-            self._places.fill(history.entries, valued, out, stop)
+            hours = self._places.fill(history.entries, valued, out, spans["travel"].start)
+            out[:, spans["local"]] = hours[:, None]
         return out
 
     def older_rows(self, events: Events) -> int:

@@ -7,21 +7,15 @@ import numpy as np
 
 from fraudscore.model.arrays import Codes, Floats, Ints, Keys, kernel
 from fraudscore.model.events.values import LAST_TIME_MS
-from fraudscore.model.features.cards.key_index import ABSENT, KeyIndex
 from fraudscore.model.features.cards.retention import DAY
+from fraudscore.model.features.transaction.declarations import KNOWN_FRAUD, positions
+from fraudscore.model.features.transaction.key_index import ABSENT, KeyIndex
 from fraudscore.model.stored import Stored, require
 
-LOCATION_NAMES = (
-    "location_frauds_30d",
-    "location_fraud_share_30d",
-    "location_fraud_share_7d",
-    "location_fraud_run",
-    "location_fraud_run_least_amount",
-    "location_fraud_run_days",
-    "location_days_since_clean",
-)
-FIGURES = len(LOCATION_NAMES) - 2
+AT = positions(KNOWN_FRAUD)
+FIGURES = AT.location_fraud_run_days  # The table holds the features before this one.
 DATES = 3
+NEWEST_LABEL, RUN_BEGAN, LAST_CLEAN = range(DATES)
 NO_DATE = -1
 # Labels count for this long after they arrive.
 MEMORY = 30 * DAY
@@ -35,7 +29,7 @@ class KnownFraud(Stored, frozen=True):
 
     as_of: int
     locations: Keys
-    figures: Floats  # all of LOCATION_NAMES but the last two
+    figures: Floats
     times: Ints  # of the newest fraud label, the run's first fraud, and the last clean transaction
 
     def __post_init__(self) -> None:
@@ -49,7 +43,7 @@ class KnownFraud(Stored, frozen=True):
         require(0 <= self.as_of <= LAST_TIME_MS + 1, "the location history's time is out of range")
 
     def fill(self, locations: Keys, times: Ints, out: Floats, column: int) -> None:
-        """Write LOCATION_NAMES for each event into `out`, from `column` on."""
+        """Write KNOWN_FRAUD for each event into `out`, from `column` on."""
         fill_known(self.figures, self.times, self._index.find(locations), times, out, column)
 
     @cached_property
@@ -61,14 +55,14 @@ class KnownFraud(Stored, frozen=True):
 def fill_known(figures: Floats, dates: Ints, found: Codes, times: Ints, out: Floats, column: int) -> None:
     """In a stale table, runs still grow older, and a location is forgotten when it would have been."""
     for row in range(len(found)):
-        place, day = found[row], times[row] // DAY * DAY
-        known = place != ABSENT and day - dates[place, 0] <= MEMORY
+        place, day, line = found[row], times[row] // DAY * DAY, out[row, column:]
+        known = place != ABSENT and day - dates[place, NEWEST_LABEL] <= MEMORY
         for figure in range(FIGURES):
-            out[row, column + figure] = figures[place, figure] if known else 0.0
-        out[row, column + 5] = out[row, column + 6] = math.nan
-        if not out[row, column + 3]:
-            out[row, column + 4] = math.nan
+            line[figure] = figures[place, figure] if known else 0.0
+        line[AT.location_fraud_run_days] = line[AT.location_days_since_clean] = math.nan
+        if not line[AT.location_fraud_run]:
+            line[AT.location_fraud_run_least_amount] = math.nan
             continue
-        out[row, column + 5] = max(times[row] - dates[place, 1], 0) / DAY
-        if dates[place, 2] != NO_DATE:
-            out[row, column + 6] = max(times[row] - dates[place, 2], 0) / DAY
+        line[AT.location_fraud_run_days] = max(times[row] - dates[place, RUN_BEGAN], 0) / DAY
+        if dates[place, LAST_CLEAN] != NO_DATE:
+            line[AT.location_days_since_clean] = max(times[row] - dates[place, LAST_CLEAN], 0) / DAY

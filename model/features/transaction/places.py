@@ -11,10 +11,13 @@ lazy from scipy.spatial import KDTree
 from fraudscore.model.arrays import Codes, Floats, Ints, kernel
 from fraudscore.model.events.batch import fingerprints
 from fraudscore.model.events.locations import Locations
-from fraudscore.model.features.cards.features import PARTS, WEEK, Valued
-from fraudscore.model.features.cards.key_index import ABSENT, KeyIndex
-from fraudscore.model.features.cards.retention import HOUR, LONGEST_SPAN, Records
+from fraudscore.model.features.cards.retention import DAY, HOUR, LONGEST_SPAN, Records
+from fraudscore.model.features.transaction.declarations import CLUSTERS, TRAVEL_ON_EARTH, positions
+from fraudscore.model.features.transaction.key_index import ABSENT, KeyIndex
+from fraudscore.model.features.transaction.totals import PARTS, WEEK, Valued
 
+AT = positions((*TRAVEL_ON_EARTH, *CLUSTERS))
+DEGREES_AN_HOUR = 15
 EARTH_RADIUS_KM = 6371.0088
 # Times are often cut to the minute, and two purchases in one minute shouldn't make a speed infinite.
 SHORTEST_JOURNEY = 60_000
@@ -39,17 +42,19 @@ class Places:
         self._clusters = clusters[order].astype(np.int32)
         self._geographic = locations.geographic
 
-    def fill(self, entries: Records, valued: Valued, out: Floats, column: int) -> None:
-        """Write the travel and cluster features into the last columns of `out`."""
+    def fill(self, entries: Records, valued: Valued, out: Floats, column: int) -> Floats:
+        """Write the travel and cluster features into the last columns of `out`, and give the local hours."""
         found, clusters = self._index.find(valued.locations), np.empty(len(entries), np.int32)
         if _cluster(entries, found, self._clusters, clusters):
             unseen = np.flatnonzero(clusters == UNSEEN)
             clusters[unseen] = self._nearest_clusters(
                 np.column_stack([entries[axis][unseen] for axis in "xy"])
             )
-        sums = np.zeros(out.shape[1] - column - 3, np.int64)
+        sums, hours = np.zeros(out.shape[1] - column - AT.online_spend_7d, np.int64), np.zeros(len(out))
+        when = valued.rows, valued.views, valued.times, valued.parts
         where = entries, found, clusters, self._coordinates, self._geographic
-        _place_features(valued.rows, valued.views, valued.times, valued.parts, *where, sums, out, column)
+        _place_features(*when, *where, sums, hours, out, column)
+        return hours
 
     def _nearest_clusters(self, coordinates: Singles) -> Codes:
         # A card's history repeats its few places, and a search costs far more than this sort.
@@ -64,15 +69,6 @@ class Places:
     def _points(self, coordinates: Singles) -> Floats:
         wide = coordinates.astype(np.float64)
         return unit_vectors(wide) if self._geographic else wide
-
-
-def travel_names(geographic: bool) -> list[str]:
-    return ["km_from_last", "km_per_hour"] if geographic else ["distance_from_last", "distance_per_hour"]
-
-
-def cluster_names(k: int) -> list[str]:
-    sums = [f"cluster_{cluster}_spend_7d" for cluster in range(k)]
-    return ["card_share_in_this_cluster_30d", "online_spend_7d", *sums]
 
 
 def unit_vectors(degrees: Floats) -> Floats:
@@ -119,6 +115,7 @@ def _place_features(
     coordinates: Singles,
     geographic: bool,
     sums: Ints,
+    hours: Floats,
     out: Floats,
     column: int,
 ) -> None:
@@ -144,10 +141,13 @@ def _place_features(
             if 0 <= now - times[index] < WEEK:
                 sums[clusters[index] + 1] += parts[index]
         for place in range(len(sums)):
-            out[row, column + 3 + place] = sums[place] / PARTS
+            out[row, column + AT.online_spend_7d + place] = sums[place] / PARTS
             sums[place] = 0
         gap, last = latest // PLACES, views[view, 1] - 1 - latest % PLACES
-        distance = math.nan
+        distance = hours[row] = math.nan
+        if here != NOWHERE or gap < LONGEST_SPAN:
+            _, longitude = _position(entries, found, coordinates, last if here == NOWHERE else own)
+            hours[row] = (now % DAY // HOUR + np.rint(longitude / DEGREES_AN_HOUR)) % 24
         if gap < LONGEST_SPAN and here != NOWHERE:
             x, y = _position(entries, found, coordinates, own)
             last_x, last_y = _position(entries, found, coordinates, last)
@@ -159,6 +159,8 @@ def _place_features(
                 distance = 2 * EARTH_RADIUS_KM * math.asin(math.sqrt(min(half, 1.0)))
             else:
                 distance = math.sqrt((x - last_x) ** 2 + (y - last_y) ** 2)
-        out[row, column] = distance
-        out[row, column + 1] = distance * HOUR / max(gap, SHORTEST_JOURNEY)
-        out[row, column + 2] = bought_here / bought if bought > 0 else math.nan
+        out[row, column + AT.km_from_last] = distance
+        out[row, column + AT.km_per_hour] = distance * HOUR / max(gap, SHORTEST_JOURNEY)
+        out[row, column + AT.card_share_in_this_cluster_30d] = (
+            bought_here / bought if bought > 0 else math.nan
+        )

@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import currency_tag
 from fraudscore.model.features.cards.state import CardState, whole_history
+from fraudscore.model.features.columns import Columns
 from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.stored import from_plain, to_plain
 from tests.model.features.cards.plain import (
@@ -107,13 +109,46 @@ def test_no_two_currencies_share_a_tag():
     assert len(set(map(currency_tag, codes))) == len(codes)
 
 
-def test_without_coordinates_there_are_no_place_features():
-    kind = TransactionKind(NOTHING_KNOWN)
-    rows = random_stream(3, 100, 3, 20)
-    assert_array_equal(
-        features_of(CardState(), rows, kind), features_of(CardState(), rows)[:, : len(kind.names)]
-    )
-    assert not any("cluster" in name or "distance" in name for name in kind.names)
+def test_a_kind_with_fewer_features_gives_those_the_same_values():
+    kind, rows = TransactionKind(NOTHING_KNOWN), random_stream(3, 100, 3, 20)
+    shared = [KIND.position[name] for name in kind.names]
+    assert_array_equal(features_of(CardState(), rows, kind), features_of(CardState(), rows)[:, shared])
+    assert not any("cluster" in name or "distance" in name or "previous" in name for name in kind.names)
+
+
+def test_the_local_hour_is_that_of_the_cards_latest_longitude():
+    places = Locations(("tokyo", "denver"), np.array([[35.7, 139.7], [39.7, -105.0]]), True)
+    kind = TransactionKind(NOTHING_KNOWN, places, np.arange(2), feature_set=2)
+    stops = ["online", "tokyo", "online", "denver", "online"]
+    rows = [row(id, START + id * HOUR, location=stop) for id, stop in enumerate(stops)]
+    hours = features_of(CardState(), rows, kind)[:, kind.position["hour_local"]]
+    assert_array_equal(hours, [np.nan, 10, 11, 20, 21])
+
+
+def test_a_promoted_model_finds_the_categories_that_were_stored_and_misses_the_others():
+    state, trade = CardState(), {"trade": KIND.medians["trade"]}
+    earlier = replace(KIND, columns=Columns(categories={"trade": ("fuel", "rare", "food")}), medians=trade)
+    features_of(state, [row(0, START, trade="food", channel="web")], earlier)
+    [line] = features_of(state, [row(1, START + HOUR, trade="food", channel="web")])
+    assert line[KIND.position["card_share_same_trade"]] == 1
+    assert np.isnan(line[KIND.position["card_share_same_channel"]])
+
+
+def test_no_name_is_used_twice_and_a_columns_name_stays_text():
+    categories = {"card_{x}": ("a",), "{x}": ("a",)}
+    columns = Columns(("previous_amount",), categories)
+    kind = replace(KIND, columns=columns, medians=dict.fromkeys(categories, np.ones(1)))
+    assert len(set(kind.names)) == len(kind.names)
+    assert {"previous_amount", "computed_previous_amount"} <= set(kind.names)
+    said = kind.features[kind.position["amount_over_{x}_median"]].say(10.0, 371.5)
+    assert said == "Amount 371.50 is 10 times the usual for this {x}"
+
+
+def test_every_value_has_a_sentence_of_its_own():
+    matrix = features_of(CardState(), random_stream(5, 100, 3, 20))
+    for feature, column in zip(KIND.features, matrix.T.tolist(), strict=True):
+        for value in column if feature.name not in KIND.columns.names else ():
+            assert not re.search(r"[{}_]|COLUMN|\bnan\b|\binf\b", feature.say(value, 1.0))
 
 
 def test_a_kind_survives_storing():
