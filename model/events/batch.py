@@ -130,9 +130,10 @@ class Transactions:
     locations: Keys
     amounts: Floats  # in the event's own currency
     coordinates: Floats  # (n, 2) as in `Locations`; NaN where the event carries none
+    utc_offsets: Floats | None = None  # minutes east, as the time was written; NaN where it says only UTC
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(**{name: column[rows] for name, column in vars(self).items()})
+        return type(self)(**{name: column[rows] for name, column in vars(self).items() if column is not None})
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

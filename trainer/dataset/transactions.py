@@ -12,6 +12,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.state import whole_history
+from fraudscore.model.features.columns import Columns
 from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.features.transaction.known_fraud import KnownFraud
 from fraudscore.trainer.dataset.location_history import Ledger, Reports
@@ -51,14 +52,18 @@ class TransactionFeatures:
             self._found_medians[count] = _medians(self._history, self._history.events.take(rows))
         return self._found_medians[count]
 
-    def build(self, clusters: Ints | None, rows: Ints) -> tuple[TransactionKind, Floats]:
+    def build(
+        self, clusters: Ints | None, rows: Ints, columns: Columns | None = None
+    ) -> tuple[TransactionKind, Floats]:
         """The kind that has these clusters and the newest location history, and the features of `rows`."""
+        batch = self._history.events.transactions
         kind = TransactionKind(
-            columns=self._history.columns,
+            columns=columns or self._history.columns,
             known=self._known,
             locations=None if clusters is None else self.locations,
             clusters=None if clusters is None else clusters.astype(np.int64),
             feature_set=2,
+            zoned=batch is not None and batch.utc_offsets is not None,
             medians=self._medians(int(rows.max(initial=0)) + 1),
         )
         return kind, self.matrix(kind, rows)
@@ -86,7 +91,7 @@ def with_fresh_table(model: Model, history: History) -> Model:
 def _as_known(
     kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledger: Ledger, rows: Ints
 ) -> Floats:
-    events = history.events.take(rows)
+    events = history.with_columns(kind.columns).events.take(rows)
     assert events.transactions is not None
     matrix = kind.matrix(events, money, cards.take(rows))
     daily, labelled = ledger.daily(events.transactions.locations, events.transactions.times)

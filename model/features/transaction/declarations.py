@@ -152,7 +152,7 @@ CATEGORY = (
             lambda same: "the same" if same else "another"),
 )
 
-LOCAL_HOUR = Feature("hour_local", "The hour at the payment's longitude, or else at the card's latest",
+LOCAL_HOUR = Feature("hour_local", "The hour by the time's own offset, or else by longitude",
                      "It was made between {value} local time", "Its local time is unknown",
                      _hour, calendar=True)
 

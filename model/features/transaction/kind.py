@@ -16,6 +16,7 @@ from fraudscore.model.events.json_schema import KEY, NUMBER, TIME, Schema, add_f
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import CardHistory, remembered
+from fraudscore.model.features.cards.retention import HOUR
 from fraudscore.model.features.feature import Feature
 from fraudscore.model.features.kind import Kind
 from fraudscore.model.features.transaction.declarations import (
@@ -51,6 +52,7 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
     locations: Locations | None = None
     clusters: Ints | None = None  # each location's cluster, from 0
     feature_set: Literal[1, 2] = 1  # The second adds the card's sequence and the local hour.
+    zoned: bool = False  # whether times had offsets from UTC in training
     medians: dict[
         str, Floats
     ] = {}  # For each category column that has features, its values' usual purchases.
@@ -69,10 +71,14 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             require(self.clusters.min() >= 0 and self.k <= count, "a cluster is out of range")
             require(np.isfinite(self.locations.coordinates).all(), "a clustered location needs coordinates")
 
+    @property
+    def _geographic(self) -> bool:
+        return self.locations is not None and self.locations.geographic
+
     @cached_property
     def _groups(self) -> dict[str, Sequence[Feature]]:
         """The features that are computed together, in the matrix's order."""
-        geographic, later = self.locations is not None and self.locations.geographic, self.feature_set > 1
+        geographic, later = self._geographic, self.feature_set > 1
         travel = TRAVEL_ON_EARTH if geographic else TRAVEL_ON_PLANE
         return {
             "totals": TOTALS,
@@ -80,7 +86,7 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             "columns": self.columns.features,
             "sequence": SEQUENCE if later else (),
             "habits": [feature for column in sorted(self.medians) for feature in of_category(column)],
-            "local": [LOCAL_HOUR] if later and geographic else (),
+            "local": [LOCAL_HOUR] if later and (geographic or self.zoned) else (),
             "travel": travel if self.k else (),
             "clusters": [*CLUSTERS, *map(cluster_spend, range(self.k))] if self.k else (),
         }
@@ -160,10 +166,17 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         for index, (name, habits) in enumerate(self._habits.items()):
             column = spans["habits"].start + index * len(CATEGORY)
             habits.fill(history.entries, valued, out[:, self.position[name]], out, column)
-        if self._places is not None:
-            hours = self._places.fill(history.entries, valued, out, spans["travel"].start)
-            out[:, spans["local"]] = hours[:, None]
+        hours = self._places and self._places.fill(history.entries, valued, out, spans["travel"].start)
+        if self._groups["local"]:
+            out[:, spans["local"].start] = self._local_hours(events.transactions, hours)
         return out
+
+    def _local_hours(self, batch: Transactions, by_longitude: Floats | None) -> Floats | float:
+        guessed = by_longitude if self._geographic and by_longitude is not None else np.nan
+        if not self.zoned or batch.utc_offsets is None:
+            return guessed
+        written = (batch.times + batch.utc_offsets * 60_000) // HOUR % 24
+        return np.where(np.isnan(written), guessed, written)
 
     def older_rows(self, events: Events) -> int:
         assert events.transactions is not None

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ from tests.model.features.cards.plain import (
     KIND,
     MONEY,
     NOTHING_KNOWN,
+    PLACES,
     START,
     events_of,
     features_of,
@@ -123,6 +125,17 @@ def test_the_local_hour_is_that_of_the_cards_latest_longitude():
     rows = [row(id, START + id * HOUR, location=stop) for id, stop in enumerate(stops)]
     hours = features_of(CardState(), rows, kind)[:, kind.position["hour_local"]]
     assert_array_equal(hours, [np.nan, 10, 11, 20, 21])
+
+
+def test_a_times_own_offset_comes_before_the_longitude():
+    places = Locations(("tokyo",), np.array([[35.7, 139.7]]), True)
+    events = events_of([row(id, START + 3 * HOUR // 4, location="tokyo") for id in range(3)], ())
+    batch = dataclasses.replace(events.transactions, utc_offsets=np.array([330, -480, np.nan]))
+    events = dataclasses.replace(events, transactions=batch)
+    for where, last in ((places, np.arange(1)), 9), (PLACES, np.nan), ((), np.nan):
+        kind = TransactionKind(NOTHING_KNOWN, *where, feature_set=2, zoned=True)
+        matrix = kind.matrix(events, MONEY, whole_history(events))
+        assert_array_equal(matrix[:, kind.position["hour_local"]], [6, 16, last])
 
 
 def test_a_promoted_model_finds_the_categories_that_were_stored_and_misses_the_others():
