@@ -92,6 +92,10 @@ class Logs:
 @kernel
 def seek(entries: Records, start: int, count: int, time: int, tag: int, guess: int) -> int:
     """How many of a log's entries are at or before (time, tag). It is quick if `guess` is near."""
+    if not count or entries[start]["time"] > time:
+        return 0
+    if entries[start + count - 1]["time"] < time:
+        return count
     low, high, step = 0, count, 1
     probe = min(max(guess, 0), count - 1)
     while low < high:
