@@ -1,6 +1,7 @@
 """The names, meanings and sentences of an entity's features. None of them shows the entity's value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from fraudscore.model.features.entities.windows import WINDOWS
 from fraudscore.model.features.feature import Feature
@@ -13,9 +14,26 @@ def _whole(count: float) -> str:
     return f"{count:,.0f}"
 
 
+def _literal(name: str) -> str:
+    return name.replace("{", "{{").replace("}", "}}")
+
+
+def known_of_entity(name: str, of_location: Iterable[Feature]) -> list[Feature]:
+    """An entity's known fraud is told as a location's is."""
+    return [
+        replace(
+            feature,
+            name=feature.name.replace("location", name),
+            sentence=feature.sentence.replace("location", _literal(name)),
+            if_missing=feature.if_missing.replace("location", name),
+        )
+        for feature in of_location
+    ]
+
+
 def of_entity(name: str) -> Iterator[Feature]:
     """In the order in which `read_windows` writes them."""
-    said, absent = name.replace("{", "{{").replace("}", "}}"), f"The payment has no {name}"
+    said, absent = _literal(name), f"The payment has no {name}"
 
     def count(window: str, span: str) -> Feature:
         meaning = f"The payments with this {name} in {span}, with this one"

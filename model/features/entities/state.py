@@ -90,6 +90,7 @@ class EntityState:
         self.entities: defaultdict[str, Entity] = defaultdict(Entity)
         self.currencies: dict[str, int] = {"": 0}
         self._money, self._rates_number = Money(), 0
+        self._days: set[int] = set()
 
     def __len__(self) -> int:
         """The number of values, over all entities."""
@@ -101,6 +102,8 @@ class EntityState:
 
     def observe(self, events: Events) -> int:
         """Remember the good events. Gives how many came after the scoring of one that should see them."""
+        if not events.entities:
+            return 0
         late, shared = np.zeros(len(events), np.bool_), self._shared(events)
         for name in events.entities:
             rows, seen = _sightings(events, name, shared)
@@ -127,8 +130,14 @@ class EntityState:
             column += WIDTH
 
     def forget(self, days: Iterable[int]) -> None:
-        """Keep only what events around these days, counted from 1970, can see. It reads all the state."""
-        spans = [((day - LATE_DAYS) * DAY - MEMORY, (day + NEAR_DAYS + 1) * DAY) for day in set(days)]
+        """Keep only what events around these days, counted from 1970, can see.
+
+        That takes a pass over all the state, so nothing is done until the days change.
+        """
+        before, self._days = self._days, set(days)
+        if before == self._days:
+            return
+        spans = [((day - LATE_DAYS) * DAY - MEMORY, (day + NEAR_DAYS + 1) * DAY) for day in self._days]
         for entity in self.entities.values():
             entity.keep(np.array(spans, np.int64).reshape(-1, 2))
 
