@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from fraudscore.files.columns.entities import choose_entities
 from fraudscore.files.columns.roles import check_roles, find_roles
 from fraudscore.files.formats.table import Table
 from fraudscore.files.names import Header
@@ -59,10 +60,9 @@ class Needs:
         name = source.kind or _kind(source, header.without(source.ignore), origin.name, locations)
         if name not in KINDS:
             raise UsageError(f"the kind of model must be one of {', '.join(KINDS)}")
+        columns = Columns(entities=choose_entities(source, KINDS[name], table))
         remembered = source.predecessor.fields if source.predecessor else {}
-        return cls(
-            KINDS[name], source, remembered, Columns(), locations, extras, labelled=True, choosing=True
-        )
+        return cls(KINDS[name], source, remembered, columns, locations, extras, labelled=True, choosing=True)
 
 
 def _kind(source: Source, header: Header, place: str, locations: Locations | None) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from fraudscore.files.chunks import Origin
+from fraudscore.files.columns.entities import find_entities
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.roles import find_roles, missing_role, suspect_name
 from fraudscore.files.names import Header, listed, unnamed
@@ -41,7 +42,7 @@ class Plan:
 
     @cached_property
     def categories(self) -> set[str | None]:
-        return set(map(self.features.get, self.needs.columns.categories))
+        return set(map(self.features.get, (*self.needs.columns.categories, *self.needs.columns.entities)))
 
     @property
     def maybe_numbers(self) -> list[str]:
@@ -64,7 +65,8 @@ def make_plan(needs: Needs, columns: list[str], origin: Origin, whole: bool = Tr
     roles = _roles(needs, wanted, header, features, origin)
     if whole:
         _require_roles(needs, wanted, roles, header, origin)
-    rest = header.without(roles.values())
+    entities = find_entities(needs.columns.entities, needs.source.fields, roles, header, origin)
+    features, rest = features | entities, header.without([*roles.values(), *entities.values()])
     found = {name: roles.get(name) or features.get(name) or everything.find(name) for name in needs.extras}
     places = {}
     if needs.kind.has_spend and needs.locations and needs.amounts not in rest.names:

@@ -122,9 +122,8 @@ def completed(columns: Columns, events: Events) -> Columns:
     gaps = np.isnan(events.numbers).any(axis=0)
     full = [name for name, has_gaps in zip(columns.numeric, gaps, strict=True) if not has_gaps]
     full += [name for name, column in texts if column.codes.min() >= 0]
-    return Columns(
-        columns.numeric, {name: tuple(column.values) for name, column in texts}, columns.amount, tuple(full)
-    )
+    categories = {name: tuple(column.values) for name, column in texts}
+    return Columns(columns.numeric, categories, columns.amount, tuple(full), tuple(events.entities))
 
 
 def choices(chooser: FeatureChooser, columns: Columns, roles: dict[str, str], rows: int) -> Iterator[Finding]:
@@ -132,7 +131,8 @@ def choices(chooser: FeatureChooser, columns: Columns, roles: dict[str, str], ro
     needs, roles = chooser.needs, roles | ({"amount": columns.amount} if columns.amount else {})
     yield Finding("kind", f"{name_of(needs.source.data)}: {rows:,} rows for a {needs.kind.name} model")
     yield Finding("roles", "roles: " + (printable(", ".join(map("=".join, roles.items()))) or "none"))
-    for name, chosen in ("numbers", columns.numeric), ("categories", list(columns.categories)):
+    uses = {"numbers": columns.numeric, "categories": list(columns.categories), "entities": columns.entities}
+    for name, chosen in uses.items():
         if chosen:
             yield Finding(name, f"{name}: {listed(chosen)}")
     if chooser.left_out:

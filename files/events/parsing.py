@@ -11,6 +11,7 @@ from fraudscore.files.cells.numbers import read_numbers, try_numbers
 from fraudscore.files.cells.text import read_keys, read_labels, read_text
 from fraudscore.files.cells.times import read_times
 from fraudscore.files.chunks import Chunk
+from fraudscore.files.columns.entities import read_entities
 from fraudscore.files.columns.plan import COORDINATES, Plan
 from fraudscore.files.events.parts import Part
 from fraudscore.model.arrays import Floats, Keys
@@ -61,6 +62,7 @@ def parse_events(part: Part) -> Events:
             else [None] * len(chunk)
             for name in needs.extras
         },
+        entities=read_entities(chunk, needs.columns.entities, plan.features),
         spend=_spend(chunk, plan) if needs.kind.has_spend else None,
         transactions=_transactions(chunk, plan) if needs.kind.keeps_cards else None,
     )

@@ -25,6 +25,7 @@ class Columns(Stored, frozen=True):
     categories: dict[str, tuple[str, ...]] = {}
     amount: str | None = None  # the numeric column that is money, in the features kind
     required: tuple[str, ...] = ()  # never empty in training: an event may say null, but not leave one out
+    entities: tuple[str, ...] = ()  # what cards share, such as an address; their values are no features
 
     def __post_init__(self) -> None:
         require(len(set(self.names)) == len(self.names), "a column's name is repeated")

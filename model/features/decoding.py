@@ -10,6 +10,7 @@ from fraudscore.model.events.batch import Events
 from fraudscore.model.events.encoded import Values
 from fraudscore.model.events.fields import ROLES
 from fraudscore.model.events.json_fields import Path, paths_of
+from fraudscore.model.features.entities.keys import entity_keys
 from fraudscore.model.features.kind import Kind
 
 __all__ = ["ROLES", "EventDecoder"]
@@ -25,10 +26,10 @@ class EventDecoder:
     def __init__(self, kind: Kind, names: Sequence[Mapping[str, str]], extras: Sequence[str] = ()) -> None:
         self._kind = kind
         self._extras = extras
-        allowed = {*ROLES, *kind.columns.names, "amounts"}
+        allowed = {*ROLES, *kind.columns.names, *kind.columns.entities, "amounts"}
         for role in {role for mapping in names for role in mapping} - allowed:
             raise UsageError(f"--field {role}=... names neither a role ({', '.join(ROLES)}) nor a feature")
-        wanted = ["id", *kind.columns.names, *extras, *kind.fields]
+        wanted = ["id", *kind.columns.names, *kind.columns.entities, *extras, *kind.fields]
         self.paths = {name: kind.places(name, self._paths(name, names)) for name in wanted}
         """Where each field is looked for, in order."""
         self._reader = kind.reader(self.paths)
@@ -57,6 +58,7 @@ class EventDecoder:
             problems=fields.problems,
             numbers=numbers,
             texts=categories,
+            entities={name: entity_keys(fields.column(name)) for name in columns.entities},
             currencies=currencies if currencies.values else None,
             extras={name: fields.decoded(name) for name in self._extras},
         )
