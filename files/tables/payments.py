@@ -44,7 +44,7 @@ def _survey(folder: Path, source: Source) -> tuple[list[Path], Envelope | None]:
     beside = (source.locations, source.rates, *source.labels, *source.join)
     others = {each.resolve() for each in beside if isinstance(each, Path)} - {folder.resolve()}
     paths = files_in(folder, SUFFIXES)
-    paths = [path for path in paths if others.isdisjoint([real := path.resolve(), *real.parents])] or paths
+    paths = [path for path in paths if not any(map(path.resolve().is_relative_to, others))] or paths
     if len(paths) == 1:
         return paths, None
     found, usual = {}, None

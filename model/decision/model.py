@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from fraudscore.model.events.money import Money
 from fraudscore.model.features.kinds import AnyKind
 from fraudscore.model.stored import Stored, digest, from_plain, require, to_plain
 lazy from fraudscore.model.features.cards.state import CardState
+lazy from fraudscore.trainer.evaluation.frames import score_frame
 
 __all__ = ["AnyKind", "Model", "Provenance"]
 
@@ -78,6 +79,14 @@ class Model(Stored, frozen=True, kw_only=True):
     @cached_property
     def _scorer(self) -> Scorer:
         return Scorer(cast(Any, self))  # mypy knows this class by its folder's name and by its package's
+
+    def score(self, frame: Any, *, bad_rows: Literal["raise", "keep"] = "raise", **options: Any) -> Any:
+        """A frame of the same library, pandas or Polars, with the verdicts of `fraudscore score`.
+
+        Cards have their history within `frame`. `options` are a `Source`'s, such as `warm`.
+        With `bad_rows="keep"`, a row that can't be read has an `error` and no verdict.
+        """
+        return score_frame(cast(Any, self), frame, bad_rows, options)
 
     def score_event(
         self, event: Mapping[str, Any] | bytes | str, cards: CardState | None = None

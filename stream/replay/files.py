@@ -15,7 +15,7 @@ lazy from polars.io.plugins import register_io_source
 from fraudscore.model.atomic import replacing
 from fraudscore.model.decision.verdicts import Verdict, Verdicts
 from fraudscore.model.errors import FraudscoreError, UsageError
-lazy from fraudscore.stream.replay.frames import frame_of, schema_of
+lazy from fraudscore.model.decision.verdict_table import frame_of, schema_of
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 ROW_GROUP = 32_768

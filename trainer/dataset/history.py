@@ -11,6 +11,7 @@ from xxhash import xxh3_128
 from fraudscore.files import (
     UNKNOWN,
     Finding,
+    Input,
     Messages,
     Source,
     gathering,
@@ -113,11 +114,12 @@ class History:
         return digest.hexdigest()[:16]
 
 
-def read_history(source: Source, model: Model | None = None, extras: Sequence[str] = ()) -> History:
+def read_history(source: Source | Input, model: Model | None = None, extras: Sequence[str] = ()) -> History:
     """Read `source` as `model` sees it or, without one, work out what a model of it should see.
 
     `extras` are further fields to keep, such as those that rules read.
     """
+    source = source if isinstance(source, Source) else Source(source)
     with gathering() as findings:
         return replace(_read(source, model, extras), findings=tuple(findings))
 

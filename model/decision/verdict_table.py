@@ -1,4 +1,7 @@
-"""Verdicts as a table. A column has one type, so ids and copied fields are text."""
+"""Verdicts as a table. A column has one type, so ids and copied fields are text.
+
+This is the one module of the model that needs Polars, and a worker never imports it.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fraudscore.model.decision.verdicts import Verdict
+from fraudscore.model.decision.verdicts import Verdict, Verdicts
 
 _REASON = pl.Struct(
     {
@@ -39,6 +42,15 @@ def frame_of(records: list[Verdict], copy: tuple[str, ...]) -> pl.DataFrame:
         copied = {name: [_text(record.fields, name) for record in records] for name in copy}
         columns["fields"] = pl.DataFrame(copied, dict.fromkeys(copy, pl.String)).to_struct()
     return pl.DataFrame(columns, schema_of(copy))
+
+
+def table_of(verdicts: Verdicts) -> pl.DataFrame:
+    """Without ids. Most verdicts differ only in their score, so one record stands for them all."""
+    unusual = verdicts.fraud | (verdicts.fired >= 0)
+    rows = np.concatenate([np.flatnonzero(unusual), np.flatnonzero(~unusual)[:1]])
+    chosen = np.where(unusual, np.cumsum(unusual) - 1, len(rows) - 1)
+    table = frame_of(verdicts.take(rows).records(), ()).drop("id")
+    return table[chosen].with_columns(score=pl.Series(verdicts.scores))
 
 
 def _reasons(records: list[Verdict]) -> pl.Series:
