@@ -44,7 +44,7 @@ def choose_entities(source: Source, kind: type[Kind], table: Table) -> tuple[str
             raise FraudscoreError(f"--entity {name}: {origin.name} has no such column, only {header}")
         chosen.append(column or name)
     if source.predecessor:
-        chosen += source.predecessor.kind.columns.entities
+        chosen += Header(source.predecessor.kind.columns.entities).without(source.ignore).names
     elif BY_DEFAULT:
         free = header.without([*source.numeric, *source.categories, *filter(None, source.fields.values())])
         for names in _USUAL_NAMES:

@@ -40,7 +40,8 @@ def salted(rule: Rule) -> Rule:
 def holds_cards(model: Model) -> bool:
     rules, categories = model.policy.rules, model.kind.columns.categories
     return (
-        any(rule.salt or lists_cards(rule, model.fields) for rule in rules)
+        bool(model.kind.columns.entities)  # Their known fraud is listed by fingerprint.
+        or any(rule.salt or lists_cards(rule, model.fields) for rule in rules)
         or has_card_number(rule.name for rule in rules)
         or not categories.keys().isdisjoint(("card", model.fields.get("card")))
         or any(map(has_card_number, categories.values()))

@@ -116,6 +116,7 @@ class Kind(Stored, frozen=True, kw_only=True, tag_field="kind"):
             "cluster_sizes": None if self.clusters is None else np.bincount(self.clusters).tolist(),
             "features": self.names,
             "categories": {name: len(values) for name, values in self.columns.categories.items()},
+            "entities": list(self.columns.entities),
             "location_history_as_of": None if self.known_as_of is None else iso_time(self.known_as_of),
         }
 

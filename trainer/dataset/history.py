@@ -94,7 +94,9 @@ class History:
         numbers = self.events.numbers[:, [self.columns.numeric.index(name) for name in columns.numeric]]
         texts = {name: self.events.texts[name] for name in columns.categories}
         numbers = np.ascontiguousarray(numbers) if columns.numeric else np.empty((len(self), 0))
-        events = replace(self.events, numbers=numbers, texts=texts)
+        absent = np.zeros(len(self), np.uint64)
+        entities = {name: self.events.entities.get(name, absent) for name in columns.entities}
+        events = replace(self.events, numbers=numbers, texts=texts, entities=entities)
         return replace(self, events=events, columns=columns, optional=())
 
     @cached_property

@@ -1,5 +1,6 @@
 """The features of past transactions, each as a worker would have seen it at the time."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +14,9 @@ from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.state import whole_history
 from fraudscore.model.features.columns import Columns
+from fraudscore.model.features.entities.keys import ABSENT
 from fraudscore.model.features.transaction import TransactionKind
-from fraudscore.model.features.transaction.known_fraud import KnownFraud
+from fraudscore.model.features.transaction.known_fraud import LOCATION, KnownFraud, known_group, table_keys
 from fraudscore.trainer.dataset.location_history import Ledger, Reports
 lazy from fraudscore.trainer.dataset.history import History
 
@@ -22,13 +24,15 @@ MEDIAN_ROWS = 200_000
 FEWEST_FOR_MEDIAN = 10
 NO_LOCATIONS: Keys = np.empty(0, np.uint64)
 
+type Ledgers = dict[str, Ledger]
+
 
 class TransactionFeatures:
     """Does once the work that no choice of clusters or rows changes. Rows arrive in the history's order."""
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._ledger = _ledger(history, history.money)
+        self._ledgers = _ledgers(history, history.money)
         self._cards = whole_history(history.events)
         self._found_medians: dict[int, dict[str, Floats]] = {}
 
@@ -42,8 +46,8 @@ class TransactionFeatures:
         return Locations(ids, every.coordinates[placed], every.geographic)
 
     @cached_property
-    def _known(self) -> KnownFraud:
-        return self._ledger.table(_present(self._history))
+    def _tables(self) -> dict[str, KnownFraud]:
+        return {name: ledger.table(_present(self._history)) for name, ledger in self._ledgers.items()}
 
     def _medians(self, count: int) -> dict[str, Floats]:
         """Each category's median purchase in the first `count` rows, so that no later row shapes a model."""
@@ -56,10 +60,11 @@ class TransactionFeatures:
         self, clusters: Ints | None, rows: Ints, columns: Columns | None = None
     ) -> tuple[TransactionKind, Floats]:
         """The kind that has these clusters and the newest location history, and the features of `rows`."""
-        batch = self._history.events.transactions
+        batch, columns = self._history.events.transactions, columns or self._history.columns
         kind = TransactionKind(
-            columns=columns or self._history.columns,
-            known=self._known,
+            columns=columns,
+            known=self._tables[LOCATION],
+            known_by_entity={name: self._tables[name] for name in columns.entities if name != LOCATION},
             locations=None if clusters is None else self.locations,
             clusters=None if clusters is None else clusters.astype(np.int64),
             feature_set=2,
@@ -69,35 +74,41 @@ class TransactionFeatures:
         return kind, self.matrix(kind, rows)
 
     def matrix(self, kind: TransactionKind, rows: Ints) -> Floats:
-        return _as_known(kind, self._history.money, self._history, self._cards, self._ledger, rows)
+        return _as_known(kind, self._history.money, self._history, self._cards, self._ledgers, rows)
 
 
 def evaluation_matrix(model: Model, history: History, rows: Ints) -> Floats:
     """The features of `rows`. Every row of the history warms the cards, labelled or not."""
     assert isinstance(model.kind, TransactionKind)
-    ledger = _ledger(history, model.money, model.kind.known.locations)
-    return _as_known(model.kind, model.money, history, whole_history(history.events), ledger, rows)
+    history = history.with_columns(model.kind.columns)
+    ledgers = _ledgers(history, model.money, model.kind.tables)
+    return _as_known(model.kind, model.money, history, whole_history(history.events), ledgers, rows)
 
 
 def with_fresh_table(model: Model, history: History) -> Model:
-    """The same model with the newest location history. It never goes back to an older one."""
+    """The same model with the newest tables of known fraud. It never goes back to older ones."""
     if not isinstance(model.kind, TransactionKind) or _present(history) < model.kind.known.as_of:
         return model
-    return replace(
-        model, kind=replace(model.kind, known=_ledger(history, history.money).table(_present(history)))
-    )
+    ledgers = _ledgers(history, history.money)
+    tables = {
+        name: ledgers[name].table(_present(history)) if name in ledgers else table
+        for name, table in model.kind.tables.items()
+    }
+    return replace(model, kind=replace(model.kind, known=tables.pop(LOCATION), known_by_entity=tables))
 
 
 def _as_known(
-    kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledger: Ledger, rows: Ints
+    kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledgers: Ledgers, rows: Ints
 ) -> Floats:
     events = history.with_columns(kind.columns).events.take(rows)
     assert events.transactions is not None
     matrix = kind.matrix(events, money, cards.take(rows))
-    daily, labelled = ledger.daily(events.transactions.locations, events.transactions.times)
-    # Data that starts after the model was made has no labels yet. The model's own table is no leak there.
-    rebuilt = labelled | (events.transactions.times < kind.known.as_of)
-    np.copyto(matrix[:, kind.spans["known"]], daily, where=rebuilt[:, None])
+    times, keys = events.transactions.times, table_keys(events)
+    for name in kind.tables.keys() & ledgers.keys():
+        daily, labelled = ledgers[name].daily(keys[name], times)
+        # Data that starts after the model was made has no labels yet. The model's own table is no leak there.
+        rebuilt = labelled | (times < kind.known.as_of)
+        np.copyto(matrix[:, kind.spans[known_group(name)]], daily, where=rebuilt[:, None])
     return matrix
 
 
@@ -121,7 +132,8 @@ def _present(history: History) -> int:
     return history.now + 1
 
 
-def _ledger(history: History, money: Money, also: Keys = NO_LOCATIONS) -> Ledger:
+def _ledgers(history: History, money: Money, also: Mapping[str, KnownFraud] = frozendict()) -> Ledgers:
+    """The location's, and each entity's. They also cover the values that are in the tables `also`."""
     batch, replaced = history.events.transactions, history.replaced_labels
     assert batch is not None
     rows = np.flatnonzero(history.outcomes >= 0)
@@ -131,4 +143,10 @@ def _ledger(history: History, money: Money, also: Keys = NO_LOCATIONS) -> Ledger
         times=np.concatenate([replaced.times, history.label_times[rows]]),
     )
     amounts = batch.amounts * money.rates_of(history.events.currencies, len(batch.amounts))
-    return Ledger(batch.locations, batch.times, amounts, reports, also)
+    ledgers = {}
+    for name, keys in table_keys(history.events).items():
+        has = keys[reports.rows] != ABSENT
+        present = reports if has.all() else Reports(reports.rows[has], reports.fraud[has], reports.times[has])
+        listed = also[name].locations if name in also else NO_LOCATIONS
+        ledgers[name] = Ledger(keys, batch.times, amounts, present, listed)
+    return ledgers

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from fraudscore.files import Arrivals, BadRows, Source, arrivals, name_of, read_
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.errors import FraudscoreError, UsageError
+from fraudscore.model.events.batch import Events
 from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.features.entities.state import EntityState
 from fraudscore.model.progress import Progress
 from fraudscore.model.wording import iso_time
 
@@ -73,7 +76,19 @@ def score_batches(
         yield from _as_written(scorer, cards, ordered)
     else:
         batches = ordered.batches if sort is False else watched(ordered.batches, name_of(data), live)
+        if kind.columns.entities and cards.entities is not None and not live:
+            batches = _with_stragglers(batches, cards.entities)
         yield from (scorer.score(events, cards.admit(events)) for events in batches)
+
+
+def _with_stragglers(batches: Iterator[Events], entities: EntityState) -> Iterator[Events]:
+    """Entities go by dates alone, so a batch also sees those rows of the next that are older than its own."""
+    for events, following in pairwise(chain(batches, [None])):
+        assert events is not None and events.transactions is not None
+        if following is not None and following.transactions is not None:
+            older = following.transactions.times < events.transactions.times.max(initial=0)
+            entities.observe(following.take(np.flatnonzero(older)))
+        yield events
 
 
 def _as_written(scorer: Scorer, cards: CardState, ordered: Arrivals) -> Iterator[Verdicts]:

@@ -1,7 +1,7 @@
 """What each event of a batch may see: the events of its card that arrived before it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from fraudscore.model.events.batch import Events, Transactions, fingerprints
 from fraudscore.model.events.money import currency_code
 from fraudscore.model.events.values import folded
 from fraudscore.model.features.cards.retention import CATEGORY_BITS, CURRENCY_MASK, MOST_CATEGORIES, Records
+from fraudscore.model.features.entities.state import EntityState
 
 ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
@@ -26,9 +27,10 @@ class CardHistory:
 
     entries: Records
     views: Ints
+    entities: EntityState | None = None  # not a copy: it is read when the events are scored
 
     def take(self, rows: Ints) -> CardHistory:
-        return CardHistory(self.entries, self.views[rows])
+        return replace(self, views=self.views[rows])
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import numpy as np
 
 from fraudscore.model.arrays import Ints
 from fraudscore.model.events.batch import Events
-from fraudscore.model.features.cards.clock import NO_HORIZON, StreamClock
+from fraudscore.model.features.cards.clock import NO_HORIZON, NOT_STARTED, StreamClock
 from fraudscore.model.features.cards.history import Arrivals, CardHistory
 from fraudscore.model.features.cards.merging import merge
 from fraudscore.model.features.cards.retention import DAY, ENTRY, MOST_KEPT, UPDATE, Records
 from fraudscore.model.features.cards.store import CardStore
+from fraudscore.model.features.entities.state import EntityState
 
 __all__ = ["CardHistory", "CardState", "joined", "whole_history"]
 
@@ -16,11 +17,15 @@ SWEEP_CARDS = 4096
 
 
 class CardState:
-    """With `expire`, cards that the stream has left behind are dropped, so that memory stays bounded."""
+    """With `expire`, cards that the stream has left behind are dropped, so that memory stays bounded.
+
+    Such a state is one partition's, and so can't know the entities, whose events lie on all partitions.
+    """
 
     def __init__(self, expire: bool = False) -> None:
         self.store = CardStore()
         self.clock = StreamClock()
+        self.entities = None if expire else EntityState()
         self._expire = expire
 
     def __len__(self) -> int:
@@ -33,6 +38,10 @@ class CardState:
 
     def admit(self, events: Events) -> CardHistory:
         """Remember the good events, and give each one's view of what arrived before it."""
+        if events.entities and self.entities is not None:
+            if self.clock.day != NOT_STARTED:
+                self.entities.forget([self.clock.day, *self.clock.departures])
+            self.entities.observe(events)
         arrivals = Arrivals.of(events)
         views = np.full((len(arrivals.tags), 3), -1)
         parts: list[Records] = []
@@ -54,7 +63,7 @@ class CardState:
             parts.append(merged.entries)
             if self._expire and self.clock.day != day:
                 self._drop_idle(day)
-        return CardHistory(parts[0] if len(parts) == 1 else joined(parts, ENTRY), views)
+        return CardHistory(parts[0] if len(parts) == 1 else joined(parts, ENTRY), views, self.entities)
 
     def _update(self, slots: Ints, updates: Records, source: Records, firsts: Ints) -> None:
         self.store.apply(slots, updates, source, firsts)
@@ -85,4 +94,6 @@ def whole_history(events: Events) -> CardHistory:
     arrivals = Arrivals.of(events)
     views = np.full((len(arrivals.tags), 3), -1)
     merged = merge(CardStore(), arrivals, arrivals.good_rows, views, NO_HORIZON, len(views) + 1)
-    return CardHistory(merged.entries, views)
+    entities = EntityState()
+    entities.observe(events)
+    return CardHistory(merged.entries, views, entities)

@@ -9,14 +9,17 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
+from fraudscore.model.errors import UsageError
 from fraudscore.model.events import values
 from fraudscore.model.events.batch import Cause, Events, Transactions, reject
 from fraudscore.model.events.fields import Fields, Paths
+from fraudscore.model.events.json_schema import CATEGORY as TEXT
 from fraudscore.model.events.json_schema import KEY, NUMBER, TIME, Schema, add_field, amount
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.retention import HOUR
+from fraudscore.model.features.entities.declarations import known_of_entity, of_entity
 from fraudscore.model.features.feature import Feature
 from fraudscore.model.features.kind import Kind
 from fraudscore.model.features.transaction.declarations import (
@@ -32,7 +35,7 @@ from fraudscore.model.features.transaction.declarations import (
     of_category,
 )
 from fraudscore.model.features.transaction.habits import Habits
-from fraudscore.model.features.transaction.known_fraud import KnownFraud
+from fraudscore.model.features.transaction.known_fraud import LOCATION, KnownFraud, known_group, table_keys
 from fraudscore.model.features.transaction.places import Places
 from fraudscore.model.features.transaction.sequence import fill_sequence
 from fraudscore.model.features.transaction.totals import Valued, fill_totals
@@ -56,8 +59,13 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
     medians: dict[
         str, Floats
     ] = {}  # For each category column that has features, its values' usual purchases.
+    known_by_entity: dict[str, KnownFraud] = {}
 
     def __post_init__(self) -> None:
+        require(
+            set(self.known_by_entity) <= set(self.columns.entities) - {LOCATION},
+            "known fraud needs its entity",
+        )
         categories = self.columns.categories
         require(
             set(self.medians) <= set(remembered(categories)), "cards don't remember a column with medians"
@@ -86,6 +94,10 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             "columns": self.columns.features,
             "sequence": SEQUENCE if later else (),
             "habits": [feature for column in sorted(self.medians) for feature in of_category(column)],
+            "entities": [feature for name in self.columns.entities for feature in of_entity(name)],
+            **{
+                known_group(name): known_of_entity(name, KNOWN_FRAUD) for name in sorted(self.known_by_entity)
+            },
             "local": [LOCAL_HOUR] if later and (geographic or self.zoned) else (),
             "travel": travel if self.k else (),
             "clusters": [*CLUSTERS, *map(cluster_spend, range(self.k))] if self.k else (),
@@ -109,6 +121,10 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
                 taken.add(feature.name)
         return features
 
+    @cached_property
+    def tables(self) -> dict[str, KnownFraud]:
+        return {LOCATION: self.known, **self.known_by_entity}
+
     @property
     def known_as_of(self) -> int:
         return self.known.as_of
@@ -130,6 +146,8 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             add_field(schema, paths[name], value, required=True)
         for path in *paths["latitude"], *paths["longitude"]:
             add_field(schema, [path], NUMBER, required=False)
+        for name in set(self.columns.entities).difference(self.fields):
+            add_field(schema, paths[name][:1], TEXT, required=False)
         self.columns.add_to_schema(schema, paths)
 
     def amounts(self, events: Events, money: Money) -> Floats:
@@ -158,7 +176,9 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         out = np.zeros((len(events), len(self.names)))
         valued, spans = Valued.of(history, money), self.spans
         fill_totals(*valued, out)
-        self.known.fill(events.transactions.locations, events.transactions.times, out, spans["known"].start)
+        for name, keys in table_keys(events).items():
+            if name in self.tables:
+                self.tables[name].fill(keys, events.transactions.times, out, spans[known_group(name)].start)
         if self.columns.names:
             out[:, spans["columns"]] = self.columns.matrix(events, money)
         if self._groups["sequence"]:
@@ -166,6 +186,10 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
         for index, (name, habits) in enumerate(self._habits.items()):
             column = spans["habits"].start + index * len(CATEGORY)
             habits.fill(history.entries, valued, out[:, self.position[name]], out, column)
+        if self.columns.entities:
+            if history.entities is None:  # ENTITIES_UNSUPPORTED
+                raise UsageError("a worker or replay can't yet score with a model that has entities")
+            history.entities.fill(self.columns.entities, events, money, out, spans["entities"].start)
         hours = self._places and self._places.fill(history.entries, valued, out, spans["travel"].start)
         if self._groups["local"]:
             out[:, spans["local"].start] = self._local_hours(events.transactions, hours)
@@ -177,6 +201,11 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             return guessed
         written = (batch.times + batch.utc_offsets * 60_000) // HOUR % 24
         return np.where(np.isnan(written), guessed, written)
+
+    def needs_more_than(self, earlier: Kind) -> bool:
+        return super().needs_more_than(earlier) or not set(self.columns.entities) <= set(
+            earlier.columns.entities
+        )
 
     def older_rows(self, events: Events) -> int:
         assert events.transactions is not None

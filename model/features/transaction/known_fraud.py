@@ -1,4 +1,4 @@
-"""What was known of fraud at each location, at one time. A model carries it, so workers share nothing."""
+"""The fraud known at one time, by location or entity. A model carries it, so workers share nothing."""
 
 import math
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fraudscore.model.arrays import Codes, Floats, Ints, Keys, kernel
+from fraudscore.model.events.batch import Events
 from fraudscore.model.events.values import LAST_TIME_MS
 from fraudscore.model.features.cards.retention import DAY
 from fraudscore.model.features.transaction.declarations import KNOWN_FRAUD, positions
@@ -19,12 +20,25 @@ NEWEST_LABEL, RUN_BEGAN, LAST_CLEAN = range(DATES)
 NO_DATE = -1
 # Labels count for this long after they arrive.
 MEMORY = 30 * DAY
+LOCATION = "location"
+
+
+def table_keys(events: Events) -> dict[str, Keys]:
+    """What the events are looked up by in each table: their location, and each of their entities."""
+    assert events.transactions is not None
+    return events.entities | {LOCATION: events.transactions.locations}
+
+
+def known_group(table: str) -> str:
+    """The name of the group of features that a table gives."""
+    return "known" if table == LOCATION else f"known {table}"
 
 
 class KnownFraud(Stored, frozen=True):
     """A row for each location with a fraud among the labels of the 30 days before `as_of`.
 
-    A run is the frauds since the last transaction that is known to be clean.
+    A run is the frauds since the last transaction that is known to be clean. In an entity's table,
+    `locations` are that entity's values.
     """
 
     as_of: int
