@@ -26,6 +26,10 @@ Copy = Annotated[
     list[str] | None,
     typer.Option("--copy", metavar="FIELD", help="Carry a field into each verdict. Repeatable."),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoding of text files that aren't UTF-8, such as cp1252."),
+]
 Warm = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Earlier transactions that give cards their history. Repeatable."),
@@ -57,10 +61,7 @@ class FileOptions:
         Literal["point", "comma"] | None,
         typer.Option(help="The decimal mark, where the file doesn't show it."),
     ] = None
-    encoding: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The encoding of text files that aren't UTF-8, such as cp1252."),
-    ] = None
+    encoding: Encoding = None
     join: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Add a table's columns, by the column that it shares. Repeatable."),

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,7 +10,7 @@ import polars as pl
 
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.findings import note
-from fraudscore.files.formats.table import Table
+from fraudscore.files.formats.table import Table, Widened
 from fraudscore.files.names import Header
 from fraudscore.files.source import name_of
 from fraudscore.model.errors import FraudscoreError
@@ -87,22 +86,16 @@ def partition_of(file: Path, folder: Path) -> dict[str, str | None]:
     }
 
 
-class Partitioned(Table):
+def partitioned(table: Table, partition: dict[str, str | None]) -> Table:
     """A file's table, with those of its folders' columns that it doesn't have itself."""
+    header = Header(table.columns)
+    added = {name: pl.lit(value, pl.String) for name, value in partition.items() if not header.find(name)}
 
-    def __init__(self, table: Table, partition: dict[str, str | None]) -> None:
-        header = Header(table.columns)
-        self._table, self.origin, self.file = table, table.origin, table.file
-        self._added = {name: value for name, value in partition.items() if not header.find(name)}
-        self.columns = [*table.columns, *self._added]
+    def widen(chunk: Chunk) -> Chunk:
+        return replace(
+            chunk, frame=chunk.frame.with_columns(cell.alias(name) for name, cell in added.items())
+        )
 
-    @cached_property
-    def sample(self) -> Chunk:
-        return self._widened(self._table.sample)
-
-    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
-        return map(self._widened, self._table.chunks(floats))
-
-    def _widened(self, chunk: Chunk) -> Chunk:
-        added = [pl.lit(value, pl.String).alias(name) for name, value in self._added.items()]
-        return replace(chunk, frame=chunk.frame.with_columns(added))
+    widened = Widened(table, table.origin, [*table.columns, *added], widen)
+    widened.file = table.file
+    return widened

@@ -1,7 +1,7 @@
 """Saved answers of an API, in which each JSON document is a page that holds a list of rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -17,7 +17,7 @@ from fraudscore.model.errors import FraudscoreError
 
 MAX_DEPTH = 3
 
-_EVENT_FIELDS = {"card", "amount", "amounts", "features", "label"}
+_OF_AN_EVENT = re.compile(r"(?!total).*(amounts?|amt)|card(id|number)?|pan|features|label")
 _ROWS = re.compile(
     r"data|results?|records|rows|value|edges|nodes|hits|transaction(s|details)|payments|charges|disputes"
 )
@@ -67,16 +67,20 @@ def _path_to_rows(document: bytes | None) -> tuple[str, ...] | None:
         return None
     names = set(map(plain, fields))
     paged = any(map(_PAGING.fullmatch, names))
-    if names & _EVENT_FIELDS or ("id" in names and not paged):
+    if _is_event(fields) or ("id" in names and not paged):
         return None
     named = [path for path in lists if _ROWS.fullmatch(plain(path[-1]))]
     others = list(lists) if paged or len(fields) == 1 else []
     return max(named or others, key=lists.__getitem__, default=None)
 
 
+def _is_event(names: Iterable[str]) -> bool:
+    return any(_OF_AN_EVENT.fullmatch(plain(name)) for name in names)
+
+
 def _lists(fields: dict[str, msgspec.Raw], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
     """Each list of objects, and its size in bytes."""
-    if path and _EVENT_FIELDS & fields.keys():
+    if path and _is_event(fields):
         return
     for name, value in fields.items():
         if re.match(rb"\[\s*[{\]]", value):

@@ -21,6 +21,8 @@ from fraudscore.model.errors import FraudscoreError
 
 CHUNK_DOCUMENTS = 50_000
 
+_ARRAY = re.compile(rb"\s*\[\s*[{\]]")
+_INDENTED = re.compile(rb'\s*\{([^\n]+[\[{][ \r]*\n|([^\n]*,)?[ \r]*\n\s*")')
 _OBJECT = re.compile(rb'^\s{0,80}\{\s*("[^"\n]*"\s*:|\}\s*$)', re.MULTILINE)
 
 
@@ -109,14 +111,14 @@ class WholeJson(JsonTable):
     @staticmethod
     def recognises(file: Opened) -> bool:
         run_together = b"\n" not in file.head.rstrip() and re.match(rb'\s*\{.*?\}\s*\{"', file.head)
-        return bool(run_together or re.match(rb'\s*(\[\s*[{\]]|\{[ \r]*\n\s*")', file.head))
+        return bool(run_together or _ARRAY.match(file.head) or _INDENTED.match(file.head))
 
     def __init__(self, file: Opened) -> None:
         self.origin, text = replace(file.origin, unit="item", sparse=True), file.stream.read()
         if undecodable_at(text) is not None:
             raise wrong_encoding(self.origin.name)
         try:
-            if file.head.lstrip().startswith(b"["):
+            if _ARRAY.match(file.head):
                 items = [*itertools.chain(*msgspec.json.Decoder(list[msgspec.Raw]).decode_lines(text))]
             else:
                 items = msgspec.json.Decoder(msgspec.Raw).decode_lines(text)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fraudscore.files.formats.columnar import Delta, InMemory, Parquet
 from fraudscore.files.formats.delimited import Delimited
-from fraudscore.files.formats.folders import Partitioned, files_in, partition_of
+from fraudscore.files.formats.folders import files_in, partition_of, partitioned
 from fraudscore.files.formats.json_text import Fetched, JsonLines, JsonTable, WholeJson
 from fraudscore.files.formats.opening import Opened, open_file, wrong_encoding
 from fraudscore.files.formats.princeton import Princeton, PrincetonLocations
@@ -72,7 +72,7 @@ def open_in_folder(folder: Path, paths: Iterable[Path], spelling: Spelling) -> I
             if file.head and not (table := sniff(file)).empty:
                 # JSON may be read without cells, so its documents already hold the folders' columns.
                 lacking = partition and not isinstance(table, JsonTable)
-                yield Partitioned(table, partition) if lacking else table
+                yield partitioned(table, partition) if lacking else table
 
 
 def sniff(file: Opened) -> Table:

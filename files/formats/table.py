@@ -1,6 +1,6 @@
 """What every format gives: a table whose header is known, and whose rows are yet to be read."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import ClassVar
@@ -59,3 +59,19 @@ class Chunked(Table):
 
     def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
         return self._chunks
+
+
+class Widened(Table):
+    """Another table, with further columns that `widen` adds to each chunk."""
+
+    def __init__(
+        self, table: Table, origin: Origin, columns: list[str], widen: Callable[[Chunk], Chunk]
+    ) -> None:
+        self._table, self.origin, self.columns, self._widen = table, origin, columns, widen
+
+    @cached_property
+    def sample(self) -> Chunk:
+        return self._widen(self._table.sample)
+
+    def chunks(self, floats: Collection[str] = ()) -> Iterator[Chunk]:
+        return map(self._widen, self._table.chunks(floats))

@@ -75,5 +75,7 @@ def _is_lookup(other: Candidate, shape: frozenset[str], main: Candidate, payment
     ids = {plain(name) for name in main.columns if is_known_as(name, "id")} - {"id"}
     if ids & set(map(plain, other.columns)) or shape & {"amount", "label"} or not _likeness(payments):
         return False
+    if {"card", "time", "location"} <= shape:
+        return False
     shared = len(shape & payments)
     return len(shape) <= 3 or (shared > 0 and not (len(shape) == len(payments) and shared > len(shape) / 2))

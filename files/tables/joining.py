@@ -10,7 +10,7 @@ from fraudscore.files.cells.text import as_text
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.findings import note
 from fraudscore.files.formats.json_text import JsonTable
-from fraudscore.files.formats.table import Chunked, Table
+from fraudscore.files.formats.table import Table, Widened
 from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.side_tables.whole import read_whole
 from fraudscore.files.source import Input, Spelling
@@ -32,13 +32,13 @@ class Join:
         self._name = self._other.origin.name
         self._stem = data.name.partition(".")[0] if isinstance(data, Path) else "joined"
         self._rows = self._other.frame.unique(maintain_order=True)
-        self._keys: dict[tuple[str, ...], pl.Series] = {}
+        self._indexes: dict[tuple[str, ...], pl.DataFrame] = {}
         self._on: list[str] = []
         self._seen = self._matched = 0
 
     def onto(self, table: Table) -> Table:
         columns = table.first_chunk.frame.columns if isinstance(table, JsonTable) else table.columns
-        key = self._key(table, columns)
+        key, sample = self._key(table, columns), replace(table.sample)
         header, roles = Header(columns), set(map(role_of, columns)) - {None}
         # A merchant's own `created_at` must not become the time of its payments.
         added = {
@@ -51,8 +51,18 @@ class Join:
             sparse=False,
             trusts_point=table.origin.trusts_point and self._other.origin.trusts_point,
         )
-        chunks = (self._widened(replace(chunk, origin=origin), key, added) for chunk in table.chunks())
-        return Chunked(origin, [*columns, *added.values()], chunks)
+
+        def widen(chunk: Chunk) -> Chunk:
+            rows = self._matches(chunk, key)
+            if chunk is not sample:
+                self._seen, self._matched = self._seen + len(rows), self._matched + rows.count()
+            found = self._rows.select(pl.all().gather(rows))
+            cells = [column.alias(added[column.name]) for column in found if column.name in added]
+            return replace(chunk, origin=origin, frame=chunk.frame.with_columns(cells), documents=())
+
+        joined = Widened(table, origin, [*columns, *added.values()], widen)
+        joined.sample = widen(sample)
+        return joined
 
     def report(self) -> None:
         on = listed(self._on)
@@ -61,23 +71,20 @@ class Join:
         text = f"joined {self._name} by {on}: {self._matched:,} of {self._seen:,} rows are in it"
         note("joined", text, warning=not self._matched)
 
-    def _widened(self, chunk: Chunk, key: Key, added: dict[str, str]) -> Chunk:
-        rows = self._matches(chunk, key)
-        self._seen, self._matched = self._seen + len(rows), self._matched + rows.count()
-        found = self._rows.select(pl.all().gather(rows))
-        cells = [found[name].alias(new) for name, new in added.items()]
-        return replace(chunk, frame=chunk.frame.with_columns(cells), documents=())
-
     def _matches(self, chunk: Chunk, key: Key) -> pl.Series:
-        """For each row, its row in the other table, or None."""
-        theirs = self._keys_of(tuple(key.values())).to_frame("key").with_row_index("row")
-        ours = _as_key([chunk[name] for name in key]).to_frame("key")
-        return ours.join(theirs, on="key", how="left", maintain_order="left")["row"]
+        """Each row's row in the other table, or None. A join would hash that table again for each chunk."""
+        theirs, ours = self._index(key), _as_key([chunk[name] for name in key])
+        if theirs.is_empty():
+            return pl.repeat(None, len(ours), dtype=pl.UInt32, eager=True)
+        nearest = theirs[theirs["key"].search_sorted(ours).clip(0, theirs.height - 1)]
+        return nearest["row"].set(nearest["key"].ne_missing(ours), None)
 
-    def _keys_of(self, names: tuple[str, ...]) -> pl.Series:
-        if names not in self._keys:
-            self._keys[names] = _as_key([self._rows[name] for name in names])
-        return self._keys[names]
+    def _index(self, key: Key) -> pl.DataFrame:
+        """The other table's keys in order, each with its row."""
+        if (names := tuple(key.values())) not in self._indexes:
+            keys = _as_key([self._rows[name] for name in names]).to_frame("key")
+            self._indexes[names] = keys.with_row_index("row").drop_nulls().sort("key")
+        return self._indexes[names]
 
     def _key(self, table: Table, columns: list[str]) -> Key:
         """Of the shared columns that tell the other table's rows apart, the one that matches most rows."""
@@ -100,7 +107,7 @@ class Join:
         return key
 
     def _is_unique(self, key: Key) -> bool:
-        keys = self._keys_of(tuple(key.values())).drop_nulls()
+        keys = self._index(key)["key"]
         return keys.n_unique() == len(keys)
 
     def _shared(self, columns: list[str]) -> Iterator[tuple[str, str]]:

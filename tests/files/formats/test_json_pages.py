@@ -18,6 +18,7 @@ SAVINGS = [
     lambda pages: "".join(map(json.dumps, pages)),
     lambda pages: "\n".join(json.dumps(page, indent=2) for page in pages),
     lambda pages: json.dumps(pages, indent=1),
+    lambda pages: "\n".join(map(json.dumps, pages)).replace("[", "[\n"),
 ]
 
 
@@ -30,7 +31,7 @@ def test_pages_give_their_rows(saved, page, save):
 
 @pytest.mark.parametrize("save", SAVINGS)
 def test_an_event_with_a_basket_is_no_page(saved, save):
-    events = [{"ref": key, "amt": 5, "items": ROWS} for key in "xy"]
+    events = [{"ref": key, "amt": 5, "items": ROWS, "data": []} for key in "xy"]
     assert read_table(saved(save(events), "events.json"))["ref"].to_list() == ["x", "y"]
 
 

@@ -26,6 +26,7 @@ def test_a_lookup_table_is_passed_over_even_if_first_and_largest(saved, tmp_path
     [
         "transaction_id,device\nt1,phone\n",
         "id,charge,amount\nd1,t1,5\n",
+        "card,time,merchant,betrag,a,b,c\nc1,2026-03-02,m1,5,,,\n",
         "nummer,karte,zeit,betrag\nt2,c1,2026-03-02,5\n",
     ],
 )
