@@ -38,4 +38,5 @@ def time_order(times: Ints, name: str) -> Ints:
 
 
 def _mostly_falls(steps: Ints) -> bool:
-    return bool(np.count_nonzero(steps < 0) > max(3 * np.count_nonzero(steps > 0), 1))
+    falls, rises = int(np.count_nonzero(steps < 0)), int(np.count_nonzero(steps > 0))
+    return falls > max(3 * rises, 1)

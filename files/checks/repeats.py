@@ -31,7 +31,7 @@ def without_repeats(
         return events, marks
     # A card would take a second payment with one id for the first again.
     use = pl.int_range(1, pl.len() + 1).over("id")
-    own = marks.select(pl.when(use > 1).then(pl.format("{} ({})", "id", use)).otherwise("id")).to_series()
+    own: Any = marks.select(pl.when(use > 1).then(pl.format("{} ({})", "id", use)).otherwise("id")).to_series()
     reused = (own != marks["id"]).sum()
     note("reused_ids", f"{reused:,} rows have the id of a different payment, and all are kept", True)
     return replace(events, ids=own), marks
