@@ -31,7 +31,8 @@ def without_repeats(
         return events, marks
     # A card would take a second payment with one id for the first again.
     use = pl.int_range(1, pl.len() + 1).over("id")
-    own: Any = marks.select(pl.when(use > 1).then(pl.format("{} ({})", "id", use)).otherwise("id")).to_series()
+    numbered = pl.when(use > 1).then(pl.format("{} ({})", "id", use)).otherwise("id")
+    own: Any = marks.select(numbered).to_series()
     reused = (own != marks["id"]).sum()
     note("reused_ids", f"{reused:,} rows have the id of a different payment, and all are kept", True)
     return replace(events, ids=own), marks
