@@ -41,6 +41,7 @@ def _same(a: Verdict, b: Verdict, tolerance: float) -> bool:
 def _same_reason(a: Reason, b: Reason) -> bool:
     return (
         a.feature == b.feature
-        and isclose(a.contribution, b.contribution, rel_tol=EXACT)
+        and bool(a.text) == bool(b.text)  # the peers write numbers in their own way
+        and isclose(a.contribution, b.contribution, rel_tol=EXACT, abs_tol=EXACT)
         and (a.value is b.value is None or isclose(a.value or 0, b.value or 0, rel_tol=EXACT))
     )

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 
 from benchmarks.peers import boosters
-from benchmarks.peers.exported import Curve, Exported, KnownFraud, Location
+from benchmarks.peers.exported import Curve, Exported, KnownFraud, Location, Split
 from benchmarks.processes import fraudscore, run
 from benchmarks.workbench import Workbench
 from fraudscore.model import Model, load
 from fraudscore.model.detectors.stumps import Stumps
+from fraudscore.model.detectors.trees import Trees
 from fraudscore.model.events.batch import fingerprints
 from fraudscore.model.features.kinds import SummaryKind
 from fraudscore.model.features.transaction import TransactionKind
@@ -19,18 +20,18 @@ from fraudscore.model.features.transaction import TransactionKind
 ALERT_RATE = 0.02
 
 
-def trained(bench: Workbench, name: str, *arguments: object) -> Path:
+def trained(bench: Workbench, name: str, *arguments: object, depth: object = 1) -> Path:
     """Unlike data, a model is made anew in each run, because it is the product's own work."""
     path = bench.scratch / f"{name}.joblib"
     if not path.exists():
-        run(fraudscore("train", *arguments, "--depth", 1, "--alert-rate", ALERT_RATE, "--out", path))
+        run(fraudscore("train", *arguments, "--depth", depth, "--alert-rate", ALERT_RATE, "--out", path))
     return path
 
 
 def stumps_of(model: Model) -> list[boosters.Stump]:
     """With the base added to the first."""
     found = model.detector
-    assert isinstance(found, Stumps) and not found.sets
+    assert isinstance(found, Stumps) and not (found.sets or found.trees)
     below, above = found.below.copy(), found.above.copy()
     below[0] += found.base
     above[0] += found.base
@@ -54,9 +55,11 @@ def export(path: Path, location_ids: Sequence[str] = ()) -> Path:
     model, target = load(path), path.with_suffix(".json")
     assert isinstance(model.detector, Stumps)
     curves = []
-    for feature, name in enumerate(model.kind.names):
-        edges, values, missing = model.detector.curve(feature)
-        curves.append(Curve(name, edges.tolist(), values.tolist(), missing))
+    for column, feature in enumerate(model.kind.features):
+        edges, values, missing = model.detector.curve(column)
+        wording = feature.sentence, feature.say(None, 0)
+        curves.append(Curve(feature.name, edges.tolist(), values.tolist(), missing, *wording))
+    trees = model.detector.trees
     locations = _places(model.kind, location_ids) if isinstance(model.kind, TransactionKind) else []
     if isinstance(model.kind, SummaryKind):
         locations = list(map(Location, model.kind.locations.ids, model.kind.clusters.tolist(), strict=True))
@@ -68,9 +71,19 @@ def export(path: Path, location_ids: Sequence[str] = ()) -> Path:
         threshold=model.policy.threshold,
         curves=curves,
         locations=locations,
+        roots=trees.paths.starts[:-1].tolist() if trees else [],
+        splits=_splits(trees) if trees else [],
     )
     target.write_bytes(msgspec.json.encode(exported))
     return target
+
+
+def _splits(trees: Trees) -> list[Split]:
+    assert not trees.sets, "the peers read no categories"
+    children = trees.paths.children.astype(np.int64)
+    children[children == len(trees.leaf)] = -1
+    columns = trees.feature, trees.threshold, trees.missing_moves, trees.paths.steps[:-1], children[:-1]
+    return list(map(Split, *(column.tolist() for column in columns), strict=True))
 
 
 def _places(kind: TransactionKind, ids: Sequence[str]) -> list[Location]:

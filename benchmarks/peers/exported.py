@@ -19,6 +19,24 @@ class Curve(msgspec.Struct):
     edges: list[float]
     values: list[float]
     missing: float
+    sentence: str  # with {value} and {amount} to fill in
+    if_missing: str
+
+    def say(self, value: float, amount: float) -> str:
+        """Every number is written one way, which is less work than the product does."""
+        if value != value:
+            return self.if_missing
+        return self.sentence.format(value=f"{value:.2f}", amount=f"{amount:.2f}")
+
+
+class Split(msgspec.Struct, gc=False):
+    """Of each pair, the first is for a value at or below the threshold. A child of -1 is a leaf."""
+
+    feature: int
+    threshold: float
+    missing_above: bool
+    steps: tuple[float, float]
+    children: tuple[int, int]
 
 
 class KnownFraud(msgspec.Struct):
@@ -40,6 +58,7 @@ class Reason(msgspec.Struct, gc=False):
     feature: str
     value: float | None
     contribution: float
+    text: str
 
 
 class Verdict(msgspec.Struct, gc=False):
@@ -58,21 +77,33 @@ class Exported(msgspec.Struct):
     threshold: float
     curves: list[Curve]
     locations: list[Location]
+    roots: list[int]  # each tree's first split
+    splits: list[Split]
 
     @staticmethod
     def read(path: str) -> Self:
         return msgspec.json.decode(Path(path).read_bytes(), type=Exported)
 
     def contributions(self, features: Sequence[float]) -> list[float]:
-        return [
+        parts = [
             curve.values[bisect_left(curve.edges, value)] if value == value else curve.missing
             for curve, value in zip(self.curves, features, strict=False)
         ]
+        for at in self.roots:
+            while at >= 0:
+                split = self.splits[at]
+                value = features[split.feature]
+                side = value > split.threshold if value == value else split.missing_above
+                parts[split.feature] += split.steps[side]
+                at = split.children[side]
+        return parts
 
     def reasons(self, features: Sequence[float], parts: Sequence[float]) -> list[Reason]:
         ranked = sorted((i for i, part in enumerate(parts) if part), key=parts.__getitem__, reverse=True)
         chosen = ranked[:1] + [i for i in ranked[1:MOST_REASONS] if parts[i] > 0]
-        return [Reason(self.curves[i].name, features[i], parts[i]) for i in chosen]
+        # Only transactions quote their amount, which is their first feature.
+        said = ((i, self.curves[i].say(features[i], features[0])) for i in chosen)
+        return [Reason(self.curves[i].name, features[i], parts[i], text) for i, text in said]
 
     def verdict(self, event_id: int | str, features: Sequence[float]) -> Verdict:
         parts = self.contributions(features)

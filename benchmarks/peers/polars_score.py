@@ -32,7 +32,8 @@ def reasons_of(model: Exported, matrix: NDArray[np.float64], alerts: NDArray[np.
         }
     )
     kept = flat.filter((pl.col("contribution") > 0) | pl.col("row").is_first_distinct())
-    return kept.group_by("row").agg(reasons=pl.struct("feature", "value", "contribution"))
+    kept = kept.with_columns(text=pl.format("{} is {}", "feature", pl.col("value").round_sig_figs(3)))
+    return kept.group_by("row").agg(reasons=pl.struct("feature", "value", "contribution", "text"))
 
 
 def main(model_path: str, booster_path: str, table_path: str) -> None:

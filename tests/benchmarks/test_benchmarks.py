@@ -13,7 +13,7 @@ from benchmarks.peers.exported import Reason, Verdict
 from benchmarks.processes import ROOT
 from benchmarks.topics import Kafka
 
-FRAUD = Verdict("t1", "fraud", 0.9, "abc", [Reason("amount", 12.5, 2.0)])
+FRAUD = Verdict("t1", "fraud", 0.9, "abc", [Reason("amount", 12.5, 2.0, "Why")])
 
 
 @pytest.mark.parametrize(
@@ -23,9 +23,10 @@ FRAUD = Verdict("t1", "fraud", 0.9, "abc", [Reason("amount", 12.5, 2.0)])
         {"score": 0.9001},
         {"model": "abd"},
         {"reasons": []},
-        {"reasons": [Reason("hour", 12.5, 2.0)]},
-        {"reasons": [Reason("amount", None, 2.0)]},
-        {"reasons": [Reason("amount", 12.5, 2.1)]},
+        {"reasons": [Reason("amount", 12.5, 2.0, "")]},
+        {"reasons": [Reason("hour", 12.5, 2.0, "Why")]},
+        {"reasons": [Reason("amount", None, 2.0, "Why")]},
+        {"reasons": [Reason("amount", 12.5, 2.1, "Why")]},
     ],
 )
 def test_a_different_verdict_is_noticed(change):

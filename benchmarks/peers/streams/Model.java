@@ -9,9 +9,11 @@ record Model(
         double base,
         double threshold,
         Curve[] curves,
-        Location[] locations) {
+        Location[] locations,
+        int[] roots,
+        Split[] splits) {
 
-    record Curve(String name, double[] edges, double[] values, double missing) {
+    record Curve(String name, double[] edges, double[] values, double missing, String sentence, String if_missing) {
         double at(double value) {
             if (value != value) return missing;
             int low = 0;
@@ -20,7 +22,21 @@ record Model(
             }
             return values[low];
         }
+
+        /** Every number is written one way, which is less work than the product does. */
+        String say(double value, double amount) {
+            if (value != value) return if_missing;
+            String said = sentence.replace("{value}", rounded(value));
+            return said.contains("{amount}") ? said.replace("{amount}", rounded(amount)) : said;
+        }
+
+        private static String rounded(double value) {
+            return Double.toString(Math.rint(100 * value) / 100);
+        }
     }
+
+    /** Of each pair, the first is for a value at or below the threshold. A child of -1 is a leaf. */
+    record Split(int feature, double threshold, boolean missing_above, double[] steps, int[] children) {}
 
     /** `cluster` is -1 for an online shop. `fraud` is null where none is known. */
     record Location(String id, int cluster, double x, double y, KnownFraud fraud) {}

@@ -9,12 +9,14 @@ final class VerdictWriter {
     private static final int MOST_REASONS = 3;
 
     private final Model model;
+    private final Trees trees;
     private final double[] parts;
     private final ByteArrayBuilder buffer = new ByteArrayBuilder(1024);
     private final JsonGenerator json;
 
     VerdictWriter(Model model) {
         this.model = model;
+        trees = new Trees(model);
         parts = new double[model.curves().length];
         json = JsonFactory.builder()
                 .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
@@ -24,7 +26,7 @@ final class VerdictWriter {
     }
 
     byte[] write(String id, boolean quoted, double[] features) {
-        double raw = model.base();
+        double raw = model.base() + trees.sum(features);
         for (int i = 0; i < parts.length; i++) {
             parts[i] = model.curves()[i].at(features[i]);
             raw += parts[i];
@@ -48,6 +50,7 @@ final class VerdictWriter {
     }
 
     private void writeReasons(double[] features) {
+        trees.credit(features, parts);
         for (int rank = 0; rank < MOST_REASONS; rank++) {
             int best = -1;
             for (int i = 0; i < parts.length; i++) {
@@ -59,6 +62,8 @@ final class VerdictWriter {
             if (Double.isNaN(features[best])) json.writeNullProperty("value");
             else json.writeNumberProperty("value", features[best]);
             json.writeNumberProperty("contribution", parts[best]);
+            // Only transactions quote their amount, which is their first feature.
+            json.writeStringProperty("text", model.curves()[best].say(features[best], features[0]));
             json.writeEndObject();
             parts[best] = 0;
         }
