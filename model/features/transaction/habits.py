@@ -11,7 +11,7 @@ from fraudscore.model.features.cards.history import category_tag
 from fraudscore.model.features.cards.retention import CATEGORY_BITS, LONGEST_SPAN, MOST_CATEGORIES, Records
 from fraudscore.model.features.transaction.declarations import CATEGORY, positions
 from fraudscore.model.features.transaction.sequence import SETTLED, previous
-from fraudscore.model.features.transaction.totals import PARTS, Valued
+from fraudscore.model.features.transaction.totals import PARTS, Valued, over_views
 
 AT = positions(CATEGORY)
 TAG_MASK = np.uint64((1 << CATEGORY_BITS) - 1)
@@ -47,7 +47,7 @@ def _number(entries: Records, by_tag: Numbers, numbers: Ints) -> None:
         numbers[index] = number
 
 
-@kernel
+@over_views
 def _fill(
     rows: Ints,
     views: Ints,

@@ -14,7 +14,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.retention import DAY, HOUR, LONGEST_SPAN, Records
 from fraudscore.model.features.transaction.declarations import CLUSTERS, TRAVEL_ON_EARTH, positions
 from fraudscore.model.features.transaction.key_index import ABSENT, KeyIndex
-from fraudscore.model.features.transaction.totals import PARTS, WEEK, Valued
+from fraudscore.model.features.transaction.totals import PARTS, WEEK, Valued, over_views
 
 AT = positions((*TRAVEL_ON_EARTH, *CLUSTERS))
 DEGREES_AN_HOUR = 15
@@ -50,10 +50,10 @@ class Places:
             clusters[unseen] = self._nearest_clusters(
                 np.column_stack([entries[axis][unseen] for axis in "xy"])
             )
-        sums, hours = np.zeros(out.shape[1] - column - AT.online_spend_7d, np.int64), np.zeros(len(out))
+        hours = np.zeros(len(out))
         when = valued.rows, valued.views, valued.times, valued.parts
         where = entries, found, clusters, self._coordinates, self._geographic
-        _place_features(*when, *where, sums, hours, out, column)
+        _place_features(*when, *where, hours, out, column)
         return hours
 
     def _nearest_clusters(self, coordinates: Singles) -> Codes:
@@ -103,7 +103,7 @@ def _position(entries: Records, found: Codes, coordinates: Singles, index: int) 
     return np.float64(coordinates[place, 0]), np.float64(coordinates[place, 1])
 
 
-@kernel
+@over_views
 def _place_features(
     rows: Ints,
     views: Ints,
@@ -114,12 +114,12 @@ def _place_features(
     clusters: Codes,
     coordinates: Singles,
     geographic: bool,
-    sums: Ints,
     hours: Floats,
     out: Floats,
     column: int,
 ) -> None:
-    """`sums` is room for one event's sums: NOWHERE's, then each cluster's. It starts and ends as zeros."""
+    # One event's sums: NOWHERE's, then each cluster's.
+    sums = np.zeros(out.shape[1] - column - AT.online_spend_7d, np.int64)
     for view, row in enumerate(rows):
         start, stop, own = np.uint64(views[view, 0]), np.uint64(views[view, 1]), views[view, 2]
         now, here = times[own], clusters[own]

@@ -7,7 +7,7 @@ import numpy as np
 from fraudscore.model.arrays import Floats, Ints, Keys, kernel
 from fraudscore.model.features.cards.retention import DAY, HOUR, LONGEST_SPAN
 from fraudscore.model.features.transaction.declarations import SEQUENCE, positions
-from fraudscore.model.features.transaction.totals import PARTS
+from fraudscore.model.features.transaction.totals import PARTS, over_views
 
 AT = positions(SEQUENCE)
 # Habits are judged on payments at least this old, so that a thief's own spree doesn't become one.
@@ -27,12 +27,25 @@ def previous(times: Ints, start: int, stop: int, now: int) -> int:
     return index
 
 
-@kernel
 def fill_sequence(
     rows: Ints, views: Ints, times: Ints, parts: Ints, locations: Keys, out: Floats, column: int
 ) -> None:
     """Write SEQUENCE into `out`, from `column` on."""
-    clocks = times % DAY
+    _fill(rows, views, times, _times_of_day(times), parts, locations, out, column)
+
+
+@kernel
+def _times_of_day(times: Ints) -> Ints:
+    clocks = np.empty_like(times)
+    for index in range(len(times)):
+        clocks[index] = np.uint64(times[index]) % np.uint64(DAY)
+    return clocks
+
+
+@over_views
+def _fill(
+    rows: Ints, views: Ints, times: Ints, clocks: Ints, parts: Ints, locations: Keys, out: Floats, column: int
+) -> None:
     for view, row in enumerate(rows):
         start, stop, own = views[view, 0], views[view, 1], views[view, 2]
         now, amount, clock, line = times[own], parts[own], clocks[own], out[row, column:]

@@ -1,6 +1,7 @@
 """A card's history in one model's currency, and the counts and means that come from it."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from fraudscore.model.features.cards.retention import (
     Records,
 )
 from fraudscore.model.features.transaction.declarations import TOTALS, positions
+from fraudscore.model.threads import in_shares
 
 AT = positions(TOTALS)
 WEEK = 7 * DAY
@@ -48,6 +50,16 @@ class Valued(NamedTuple):
         return valued
 
 
+def over_views(function: Callable[..., None]) -> Callable[..., None]:
+    """A kernel that begins with `rows` and `views`, and writes to those rows alone, so threads share it."""
+    compiled = kernel(function)
+
+    def run(rows: Ints, views: Ints, *others: object) -> None:
+        in_shares(len(rows), lambda share: compiled(rows[share], views[share], *others))
+
+    return run
+
+
 @lru_cache(maxsize=8)
 def _rate_table(money: Money) -> tuple[Keys, Floats]:
     """Sorted currency tags, and their rates. Tag 0 is an event that names no currency."""
@@ -73,7 +85,7 @@ def _convert(entries: Records, tags: Keys, rates: Floats, times: Ints, parts: In
         locations[index] = entry["location"]
 
 
-@kernel
+@over_views
 def fill_totals(rows: Ints, views: Ints, times: Ints, parts: Ints, locations: Keys, out: Floats) -> None:
     """Write TOTALS into the first columns of `out`. Counts and means include the event itself.
 

@@ -8,6 +8,7 @@ from iso4217 import Currency
 from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fraudscore.model import threads
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import currency_tag
@@ -56,6 +57,13 @@ def test_training_sees_what_a_worker_does(cards):
     events = events_of(rows)
     trained = KIND.matrix(events, MONEY, whole_history(events))[events.good]
     assert_array_equal(trained, features_of(CardState(expire=True), rows))
+
+
+def test_threads_change_no_feature(monkeypatch):
+    rows = random_stream(6, 500, 5, 40)
+    alone = features_of(CardState(), rows)
+    monkeypatch.setattr(threads, "SHARE_ROWS", 37)
+    assert_array_equal(features_of(CardState(), rows), alone)
 
 
 def test_other_cards_do_not_matter():
