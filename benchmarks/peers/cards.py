@@ -1,4 +1,7 @@
-"""The features of fraudscore's transaction models, one event at a time, for events in one currency."""
+"""The features of fraudscore's transaction models, one event at a time, for events in one currency.
+
+It has no category columns, and no guard against runs of wrong dates, as the benchmarks' streams have neither.
+"""
 
 import math
 from datetime import datetime
@@ -12,6 +15,7 @@ HOUR = 3_600_000
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 MONTH = 30 * DAY
+SETTLED = 2 * DAY
 RETENTION = MONTH + WEEK
 MOST_EVENTS = 256
 WITNESSES = 3
@@ -81,6 +85,8 @@ class Cards:
         return [
             *_spending(own, month, purchases),
             *_known(here.fraud, now),
+            *_sequence(own, month),
+            *([_local_hour(now, here if here.cluster >= 0 else last)] if self.geographic else []),
             distance,
             distance * HOUR / max(journey, 60_000),
             bought_here / sum(purchases) if purchases else math.nan,
@@ -123,6 +129,35 @@ def _spending(own: Entry, month: list[Entry], purchases: list[int]) -> list[floa
         now % DAY // HOUR,
         (now // DAY + 3) % 7 + 1,
     ]
+
+
+def _sequence(own: Entry, month: list[Entry]) -> list[float]:
+    now, amount, location, _ = own
+    recent = [entry for entry in month if now - entry[0] < SETTLED]
+    day = [entry for entry in recent if now - entry[0] < DAY]
+    amounts, quarters = [entry[1] for entry in day], [0] * 4
+    for entry in day:
+        quarters[(entry[0] + 2 * HOUR) % DAY // (6 * HOUR)] += 1
+    settled = [(now - entry[0]) % DAY for entry in month if now - entry[0] >= SETTLED]
+    same_hour = [apart for apart in settled if not 2 * HOUR <= apart <= 22 * HOUR]
+    return [
+        *[month[-back][1] / PARTS if back <= len(month) else math.nan for back in (1, 2, 3)],
+        month[-1][0] % DAY // HOUR if month else math.nan,
+        (now - month[-2][0]) / 1000 if len(month) > 1 else math.nan,
+        1 + sum([now - entry[0] < 600_000 for entry in day]),
+        [entry[2] for entry in day].count(location),
+        max(amounts, default=math.nan) / PARTS,
+        min(amounts, default=math.nan) / PARTS,
+        (amount + sum(amounts)) / PARTS,
+        (amount + sum([entry[1] for entry in recent])) / ((1 + len(recent)) * PARTS),
+        *quarters,
+        sum([entry[1] < amount for entry in month]) / len(month) if month else math.nan,
+        len(same_hour) / len(settled) if settled else math.nan,
+    ]
+
+
+def _local_hour(now: int, place: Location | None) -> float:
+    return (now // HOUR + round(place.y / 15)) % 24 if place else math.nan
 
 
 def _known(fraud: KnownFraud | None, now: int) -> list[float]:

@@ -29,7 +29,7 @@ from fraudscore.trainer.simulation.payments import Scenario
 def model_of(bench: Workbench, data: inputs.Transactions) -> Path:
     ignored = ("--ignore", "category") if "category" in pl.read_parquet_schema(data.table) else ()
     name = f"{data.table.parent.name}-{data.table.stem}"
-    return trained(bench, name, *data.arguments, *ignored, "--k", 8, "--rounds", 500)
+    return trained(bench, name, *data.arguments, *ignored, "--k", 8, depth=6)
 
 
 def scored(bench: Workbench, model: Path, table: Path) -> dict[int | str, Verdict]:

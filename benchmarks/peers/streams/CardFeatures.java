@@ -1,14 +1,16 @@
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** The features of fraudscore's transaction models, in their order, for events in one currency. */
+/** The features of fraudscore's transaction models, in their order, for events in one currency with no categories. */
 final class CardFeatures {
     static final double PARTS = 10_000;
     private static final long DAY = Cards.DAY, HOUR = DAY / 24, WEEK = 7 * DAY, MONTH = 30 * DAY;
-    private static final int KNOWN = 16, PLACES = 23, SUMS = PLACES + 4;
+    private static final long SETTLED = 2 * DAY;
+    private static final int KNOWN = 16, SEQUENCE = 23, QUARTERS = SEQUENCE + 11, LOCAL_HOUR = SEQUENCE + 17;
     private static final double UNUSUAL = 2.5, EARTH_RADIUS_KM = 6371.0088, NONE = Double.NaN;
 
     private final boolean geographic;
+    private final int places, sums;
     private final double[] out;
     // Locations by fingerprint, with open addressing: each entry of a history needs its cluster.
     private final long[] keys;
@@ -17,6 +19,8 @@ final class CardFeatures {
 
     CardFeatures(Model model) {
         geographic = model.geographic();
+        places = LOCAL_HOUR + (geographic ? 1 : 0);
+        sums = places + 4;
         out = new double[model.curves().length];
         keys = new long[Integer.highestOneBit(model.locations().length) * 4];
         clusters = new int[keys.length];
@@ -44,7 +48,7 @@ final class CardFeatures {
         double largest = 0, weekLargest = 0;
         long gap = MONTH, journey = MONTH;
         Arrays.fill(out, 0);
-        out[SUMS + cluster] = amount;
+        out[sums + cluster] = amount;
         for (int at = 0; at < history.limit(); at += Cards.ENTRY) {
             long age = now - history.getLong(at + Cards.TIME);
             if (age < 0 || age >= MONTH) continue;
@@ -69,7 +73,7 @@ final class CardFeatures {
             inWeek++;
             weekSum += value;
             if (value > weekLargest) weekLargest = value;
-            out[SUMS + clusters[there]] += value;
+            out[sums + clusters[there]] += value;
             if (age >= DAY) continue;
             inDay++;
             daySum += value;
@@ -92,10 +96,15 @@ final class CardFeatures {
         out[14] = now % DAY / HOUR;
         out[15] = (now / DAY + 3) % 7 + 1;
         known(locations[here] == null ? null : locations[here].fraud(), now);
-        out[PLACES] = last >= 0 && cluster >= 0 ? distance(locations[here], locations[last]) : NONE;
-        out[PLACES + 1] = out[PLACES] * HOUR / Math.max(journey, 60_000);
-        out[PLACES + 2] = bought > 0 ? boughtHere / bought : NONE;
-        for (int i = SUMS - 1; i < out.length; i++) out[i] /= PARTS;
+        sequence(history, now, amount, location);
+        if (geographic) {
+            int place = cluster >= 0 ? here : last;
+            out[LOCAL_HOUR] = place < 0 ? NONE : Math.floorMod(now / HOUR + (long) Math.rint(locations[place].y() / 15), 24);
+        }
+        out[places] = last >= 0 && cluster >= 0 ? distance(locations[here], locations[last]) : NONE;
+        out[places + 1] = out[places] * HOUR / Math.max(journey, 60_000);
+        out[places + 2] = bought > 0 ? boughtHere / bought : NONE;
+        for (int i = sums - 1; i < out.length; i++) out[i] /= PARTS;
         return out;
     }
 
@@ -114,12 +123,52 @@ final class CardFeatures {
         return sum / count;
     }
 
+    private void sequence(ByteBuffer history, long now, double amount, long location) {
+        int earlier = 0, smaller = 0, settled = 0, sameHour = 0, inBurst = 1, here = 0;
+        double largest = Double.NEGATIVE_INFINITY, smallest = Double.POSITIVE_INFINITY;
+        double daySum = amount, recentSum = amount;
+        Arrays.fill(out, SEQUENCE, SEQUENCE + 5, NONE);
+        for (int at = history.limit() - Cards.ENTRY; at >= 0; at -= Cards.ENTRY) {
+            long time = history.getLong(at + Cards.TIME), age = now - time;
+            if (age < 0 || age >= MONTH) continue;
+            double value = history.getDouble(at + Cards.AMOUNT);
+            if (earlier < 3) {
+                out[SEQUENCE + earlier] = value / PARTS;
+                if (earlier == 0) out[SEQUENCE + 3] = time % DAY / HOUR;
+                if (earlier == 1) out[SEQUENCE + 4] = age / 1000.0;
+            }
+            earlier++;
+            smaller += value < amount ? 1 : 0;
+            if (age >= SETTLED) {
+                settled++;
+                sameHour += Math.abs(age % DAY - 12 * HOUR) > 10 * HOUR ? 1 : 0;
+                continue;
+            }
+            recentSum += value;
+            if (age >= DAY) continue;
+            inBurst += age < 600_000 ? 1 : 0;
+            here += history.getLong(at + Cards.LOCATION) == location ? 1 : 0;
+            daySum += value;
+            largest = Math.max(largest, value);
+            smallest = Math.min(smallest, value);
+            out[QUARTERS + (int) ((time + 2 * HOUR) % DAY / (6 * HOUR))]++;
+        }
+        out[SEQUENCE + 5] = inBurst;
+        out[SEQUENCE + 6] = here;
+        out[SEQUENCE + 7] = smallest <= largest ? largest / PARTS : NONE;
+        out[SEQUENCE + 8] = smallest <= largest ? smallest / PARTS : NONE;
+        out[SEQUENCE + 9] = daySum / PARTS;
+        out[SEQUENCE + 10] = recentSum / ((earlier - settled + 1) * PARTS);
+        out[QUARTERS + 4] = (double) smaller / earlier;
+        out[QUARTERS + 5] = (double) sameHour / settled;
+    }
+
     private void known(Model.KnownFraud fraud, long now) {
         if (fraud != null && now / DAY * DAY - fraud.newest() <= MONTH) {
             System.arraycopy(fraud.figures(), 0, out, KNOWN, 5);
         }
         if (out[KNOWN + 3] == 0) {
-            Arrays.fill(out, KNOWN + 4, PLACES, NONE);
+            Arrays.fill(out, KNOWN + 4, SEQUENCE, NONE);
             return;
         }
         out[KNOWN + 5] = Math.max(now - fraud.began(), 0) / (double) DAY;

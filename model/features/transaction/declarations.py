@@ -43,7 +43,7 @@ def _count(name: str, span: str) -> Feature:
 
 
 def _mean(name: str, span: str) -> Feature:
-    meaning = f"Their mean amount in {span}, with this one and with refunds"
+    meaning = f"The card's mean amount in {span}, with this one and with refunds"
     return Feature(
         f"card_mean_{name}", meaning, f"The card's payments average {{value}} in {span}", show=money
     )
