@@ -9,6 +9,7 @@ lazy from fraudscore.cli.views.model import as_json, describe
 lazy from fraudscore.cli.views.tables import as_table
 lazy from fraudscore.model.storage.model_file import load
 lazy from fraudscore.model.storage.registry import Entry, Registry
+lazy from fraudscore.model.wording import iso_time
 
 command = typer.Typer(help="List, add, promote and roll back the models of a registry.", no_args_is_help=True)
 
@@ -19,14 +20,31 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The registry.")]
 def list_entries(folder: Folder, json: Json = False) -> None:
     """Show every entry, oldest first."""
     registry = Registry(folder)
-    current = registry.current()
+    pointer = registry.pointer()
+    current = registry.current(pointer)
+    served = [
+        {
+            "from": iso_time(each.at),
+            "model": each.model,
+            "entry": Entry(Path(each.entry)).number,
+            "rules": each.rules,
+        }
+        for each in pointer.served
+    ]
+    named = pointer.served[-1].model if pointer.served else current and current.hash
     entries = [
         {"entry": each.number, "current": each == current} | _facts(each) for each in registry.entries()
     ]
     if json:
-        print(as_json({"current": current and current.hash, "entries": entries}))
+        print(as_json({"current": named, "entries": entries, "served": served}))
     elif entries:
         print(as_table([_summary(facts) for facts in entries]))
+        if pointer.rules is not None and served:
+            print(
+                "\nThe hash that verdicts name is of an entry and a version of the rules:",
+                as_table(served),
+                sep="\n",
+            )
 
 
 @command.command()
@@ -41,7 +59,7 @@ def add(
         entry = registry.add(added)
         if promote or registry.current() is None:
             registry.promote(entry)
-        print(f"Added {entry}. Current: {registry.current()}.")
+        print(f"Added {entry}. {_current(registry)}")
 
 
 @command.command()
@@ -57,15 +75,22 @@ def promote(
         raise ModelError(f"the newest, {entry}, was rejected: name it to promote it all the same")
     with Registry(folder).locked() as registry:
         registry.promote(entry)
-    print(f"Current: {entry}.")
+        print(_current(registry))
 
 
 @command.command()
 def rollback(folder: Folder) -> None:
-    """Return to the entry that was current before this one."""
+    """Return to the entry that was current before this one. The rules and lists stay as they are."""
     Registry(folder).required()
     with Registry(folder).locked() as registry:
-        print(f"Current: {registry.roll_back()}.")
+        registry.roll_back()
+        print(_current(registry))
+
+
+def _current(registry: Registry) -> str:
+    rules = registry.rule_set()
+    kept = f" Rules in force: {len(rules.rules):,}." if rules and rules.rules else ""
+    return f"Current: {registry.current()}.{kept}"
 
 
 def _facts(entry: Entry) -> dict[str, Any]:

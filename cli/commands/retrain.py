@@ -46,7 +46,13 @@ def command(
     said = f"Rejected {name}: {result.objection}." if result.objection else f"Promoted {name}."
     if json:
         facts = {"promoted": not result.objection, "candidate": name, "objection": result.objection}
-        print(as_json(facts | {"model": current.hash, "entry": current.number, "comparison": comparison}))
+        print(
+            as_json(
+                facts
+                | {"model": models.in_force().hash, "entry": current.number}
+                | {"comparison": comparison, "findings": history.findings}
+            )
+        )
     else:
         print(*([as_table(comparison), ""] if comparison else []), f"{said} Current: {current}.", sep="\n")
     if report:
@@ -59,5 +65,6 @@ def command(
             model=result.candidate,
             evaluation=result.evaluation,
             tables=tables,
+            findings=history.findings,
         )
     raise typer.Exit(REJECTED if result.objection else 0)

@@ -15,6 +15,7 @@ lazy from fraudscore.model.decision.rules import extra_fields
 lazy from fraudscore.model.decision.rules_file import read_rules
 lazy from fraudscore.model.storage.registry import Registry
 lazy from fraudscore.trainer.dataset.history import read_history
+lazy from fraudscore.trainer.dataset.rule_fields import rules_for
 lazy from fraudscore.trainer.lifecycle import tuning
 lazy from fraudscore.trainer.settings import Settings
 
@@ -36,8 +37,9 @@ def command(
         raise UsageError("name a change, such as --threshold, --alert-rate, --block-threshold or --rules")
     if no_block and (policy.block_threshold is not None or policy.block_rate):
         raise UsageError("--no-block contradicts the block threshold that was given")
-    entry = Registry(registry).required()
-    current, rules = entry.load(), read_rules(policy.rules) if policy.rules else None
+    models = Registry(registry)
+    entry, current = models.required(pointer := models.pointer()), models.in_force(pointer)
+    rules = rules_for(read_rules(policy.rules), current) if policy.rules else None
     # The detector decides only what range a threshold may have.
     wanted = Settings(**vars(policy), detector=current.detector.name.replace("rules", "stumps"))
     source = topics.with_topics(files.source(data))
@@ -52,14 +54,19 @@ def command(
             as_table([{"figure": n.replace("_", " "), "now": before[n], "changed": after[n]} for n in before])
         )
     if apply:
-        with Registry(registry).locked() as writer:
-            if writer.current() != entry:
+        with models.locked() as writer:
+            if writer.pointer() != pointer:
                 raise FraudscoreError(
-                    "the current model changed meanwhile, so nothing was done: run this again"
+                    "the model or the rules changed meanwhile, so nothing was done: run this again"
                 )
             entry = writer.add(tuning.noted(changed, f"entry {entry.number}, tuned"))
-            writer.promote(entry)
+            writer.promote(entry, rules)
     if json:
-        print(as_json({"before": before, "after": after, "applied": apply, "entry": entry.number}))
+        print(
+            as_json(
+                {"before": before, "after": after, "applied": apply, "entry": entry.number}
+                | {"findings": history.findings}
+            )
+        )
     else:
         print(f"\nCurrent: {entry}." if apply else "\nNothing was changed. Add --apply to make this change.")

@@ -7,7 +7,7 @@ lazy import asyncio
 
 import typer
 
-from fraudscore.cli.options.data import FileOptions, parse_fields
+from fraudscore.cli.options.data import Encoding, FileOptions, parse_fields
 from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.kafka import KafkaOptions, VerdictFormat
 lazy from fraudscore.cli.options.warm_files import history_reader
@@ -76,6 +76,7 @@ def command(
         Literal["day-first", "month-first"] | None,
         _option("dates", None, "How --warm files write 01/02/2026."),
     ] = None,
+    encoding: Encoding = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, _option("decimal", None, "The decimal mark of --warm files.")
     ] = None,
@@ -133,7 +134,7 @@ def command(
     codec = Codec(
         settings.connection.registry, output if verdict_format == "avro" else None, topic=settings.input
     )
-    files = FileOptions(field=field, dates=dates, decimal=decimal)
+    files = FileOptions(field=field, dates=dates, decimal=decimal, encoding=encoding)
     history = history_reader(warm, files, models.scorer.model, monitor.progressed) if warm else None
     with serving(monitor, metrics_host, metrics_port):
         run(WorkerContext(settings, models, codec, monitor, history))

@@ -1,8 +1,10 @@
 """What turns a score into a verdict. All of it can be changed without training."""
 
 import math
+from functools import cached_property
 
-from fraudscore.model.decision.rules import Rule
+from fraudscore.model.decision.rules import Lists, Rule
+from fraudscore.model.decision.rules.rule import list_names
 from fraudscore.model.stored import Stored, require
 
 
@@ -24,3 +26,15 @@ class Policy(Stored, frozen=True):
             f"the block threshold can't be below the fraud threshold, {self.threshold:.6g}",
         )
         require(len({rule.name for rule in self.rules}) == len(self.rules), "two rules have the same name")
+
+    @cached_property
+    def lists(self) -> Lists:
+        """What `in_list` reads. Lists are a registry's, so they are no field: neither stored nor hashed."""
+        return Lists()
+
+    def under(self, rules: tuple[Rule, ...], lists: Lists) -> Policy:
+        """The same thresholds with these rules and lists."""
+        lists.open(list_names(rules))
+        policy = Policy(self.threshold, self.block_threshold, rules)
+        vars(policy)["lists"] = lists
+        return policy

@@ -44,7 +44,11 @@ def verdict_schema(scorer: Scorer) -> Schema:
         "id": KEY,
         "verdict": {"enum": ["fraud", "not_fraud"]},
         "score": {"description": "Higher is more suspicious.", "type": "number"},
-        "model": {"description": "The hash of the model.", "type": "string", "pattern": "^[0-9a-f]+$"},
+        "model": {
+            "description": "The hash of the model and its rules.",
+            "type": "string",
+            "pattern": "^[0-9a-f]+$",
+        },
         "reasons": {"type": "array", "items": reason, "maxItems": MAX_REASONS},
     }
     sometimes: Schema = {
@@ -53,6 +57,15 @@ def verdict_schema(scorer: Scorer) -> Schema:
             "enum": ["allow", "review", "block"],
         },
         "rule": {"description": "The rule that forced the verdict.", "type": "string"},
+        "shadow_rules": {
+            "description": "The shadow rules that hold. They decide nothing.",
+            "type": "array",
+            "items": {"type": "string"},
+        },
+        "unscored": {
+            "description": "Why the model couldn't score an event that a rule decided. The score is then 1.",
+            "type": "string",
+        },
         "fields": {
             "description": "The fields named by --copy.",
             "type": "object",

@@ -1,12 +1,13 @@
 """The one path from events to verdicts, for files, topics and the Python API alike."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fraudscore.model.arrays import Floats
+from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.decision import rules
-from fraudscore.model.decision.verdicts import Verdicts
+from fraudscore.model.decision.verdicts import UNSCORED, Verdicts
 from fraudscore.model.events.batch import Events
 from fraudscore.model.events.encoded import Values
 from fraudscore.model.features import checks
@@ -51,14 +52,51 @@ class Scorer:
         geographic = kind.locations is not None and kind.locations.geographic
         return checks.accept(events, kind.columns, self.model.money, self.minor_units, geographic)
 
-    def score(self, events: Events, history: CardHistory | None = None) -> Verdicts:
-        """`history` is what `CardState.admit` gave for these events, if they are transactions."""
-        return self.decide(events, self.model.kind.matrix(events, self.model.money, history))
+    def score(
+        self, events: Events, history: CardHistory | None = None, arrivals: Ints | None = None
+    ) -> Verdicts:
+        """`history` is what `CardState.admit` gave for these events, if they are transactions.
 
-    def decide(self, events: Events, matrix: Floats) -> Verdicts:
+        `arrivals` are their Kafka timestamps, at which they meet the lists. Without, they meet today's.
+        """
+        return self.decide(events, self.model.kind.matrix(events, self.model.money, history), arrivals)
+
+    def decide(self, events: Events, matrix: Floats, arrivals: Ints | None = None) -> Verdicts:
         """The verdicts of events whose features are already known."""
-        fired = rules.first_fired(self.model.policy.rules, self.model.kind, events, matrix)
         rows = np.flatnonzero(events.good)
+        features = matrix[rows] if events.problems else matrix
+        scores = self.model.detector.score(features)
+        if not self.model.policy.rules:
+            return Verdicts(self.model, events, rows, features, scores, np.full(len(rows), -1), self.copy)
+        every = np.full(len(events), np.nan)
+        every[rows] = scores
+        return self.apply_rules(events, matrix, every, arrivals)
+
+    def apply_rules(
+        self, events: Events, matrix: Floats, scores: Floats, arrivals: Ints | None = None
+    ) -> Verdicts:
+        """The verdicts of events whose scores are known too. A bad one has one if a rule calls it fraud."""
+        model, policy = self.model, self.model.policy
+        inputs = rules.RuleInputs(
+            model.kind, events, matrix, scores, policy.lists, self._trusted(arrivals, events)
+        )
+        fired, unscored = inputs.first(policy.rules), {}
+        hits = [inputs.hits(rule) for rule in policy.rules if rule.shadow]
+        shadowed = np.column_stack(hits) if hits else None
         if events.problems:
-            matrix, fired = matrix[rows], fired[rows]
-        return Verdicts(self.model, events, rows, matrix, self.model.detector.score(matrix), fired, self.copy)
+            flags = np.array([*(rule.verdict == "fraud" for rule in policy.rules), False])
+            decided = np.flatnonzero(flags[fired] & ~events.good)
+            unscored = {row: events.problems[row] for row in decided.tolist()}
+            left = {row: problem for row, problem in events.problems.items() if row not in unscored}
+            events, matrix, scores = replace(events, problems=left), matrix.copy(), scores.copy()
+            matrix[decided], scores[decided] = np.nan, UNSCORED
+        every = np.arange(len(events))
+        verdicts = Verdicts(model, events, every, matrix, scores, fired, self.copy, shadowed, unscored)
+        return verdicts.take(np.flatnonzero(events.good)) if events.problems else verdicts
+
+    def _trusted(self, arrivals: Ints | None, events: Events) -> Ints | None:
+        """A timestamp that repeats the event's own time, from before the model existed, is no arrival."""
+        if arrivals is None or events.transactions is None:
+            return arrivals
+        copied = arrivals // 1000 == events.transactions.times // 1000
+        return np.where(copied & (arrivals < self.model.provenance.trained_at), -1, arrivals)

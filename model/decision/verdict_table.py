@@ -25,6 +25,7 @@ _REASON = pl.Struct(
 def schema_of(copy: tuple[str, ...]) -> pl.Schema:
     columns: dict[str, Any] = {"id": pl.String, "verdict": pl.String, "score": pl.Float64, "model": pl.String}
     columns |= {"reasons": pl.List(_REASON), "action": pl.String, "rule": pl.String}
+    columns |= {"shadow_rules": pl.List(pl.String), "unscored": pl.String}
     return pl.Schema(columns | ({"fields": pl.Struct(dict.fromkeys(copy, pl.String))} if copy else {}))
 
 
@@ -37,6 +38,8 @@ def frame_of(records: list[Verdict], copy: tuple[str, ...]) -> pl.DataFrame:
         "reasons": _reasons(records),
         "action": [record.action for record in records],
         "rule": [record.rule for record in records],
+        "shadow_rules": [record.shadow_rules for record in records],
+        "unscored": [record.unscored for record in records],
     }
     if copy:
         copied = {name: [_text(record.fields, name) for record in records] for name in copy}

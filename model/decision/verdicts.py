@@ -1,9 +1,9 @@
 """A scored batch, and the verdicts that are published for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import msgspec
@@ -17,6 +17,8 @@ from fraudscore.model.features.feature import Feature
 lazy from fraudscore.model.decision.model import Model
 
 __all__ = ["Reason", "Verdict", "Verdicts"]
+
+UNSCORED = 1.0  # stands for the score of an event that only a rule could decide
 
 _WORTH_SPLICING = 200
 _VERDICTS = np.array(["not_fraud", "fraud"], object)
@@ -33,11 +35,13 @@ class Verdict(msgspec.Struct, gc=False, omit_defaults=True):
     action: str | None = None
     rule: str | None = None
     fields: dict[str, Any] | None = None
+    shadow_rules: list[str] | None = None
+    unscored: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Verdicts:
-    """The arrays have an entry for each event that could be scored, in the input's order."""
+    """The arrays have an entry for each event that has a verdict, in the input's order."""
 
     model: Model
     events: Events
@@ -46,6 +50,8 @@ class Verdicts:
     scores: Floats
     fired: Ints  # the index of the rule that decided, or -1
     copy: Sequence[str] = ()
+    shadowed: Bools | None = None  # (verdicts, shadow rules): which of those hold
+    unscored: Problems = field(default_factory=dict)  # by row: bad events that a rule decided all the same
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,6 +59,11 @@ class Verdicts:
     @property
     def problems(self) -> Problems:
         return self.events.problems
+
+    @cached_property
+    def scored(self) -> Bools:
+        """Which have features and a score of the model's."""
+        return ~np.isin(self.rows, list(self.unscored)) if self.unscored else np.ones(len(self), np.bool_)
 
     @cached_property
     def fraud(self) -> Bools:
@@ -97,7 +108,14 @@ class Verdicts:
                 np.array([*(rule.name for rule in policy.rules), None], object)[self.fired].tolist(),
                 map(dict, map(zip, repeat(self.copy), copied)) if self.copy else repeat(None),
             ]
-        return list(map(Verdict, *columns, strict=False))
+        records = list(map(Verdict, *columns, strict=False))
+        if self.shadowed is not None:
+            names = [rule.name for rule in policy.rules if rule.shadow]
+            for index in np.flatnonzero(self.shadowed.any(axis=1)).tolist():
+                records[index].shadow_rules = list(compress(names, self.shadowed[index]))
+        for index in np.flatnonzero(~self.scored).tolist() if self.unscored else ():
+            records[index].unscored = str(self.unscored[int(self.rows[index])].reason)
+        return records
 
     def json_lines(self) -> bytes:
         """One line for each verdict. No other byte is a newline."""
@@ -106,6 +124,8 @@ class Verdicts:
             return _encode_lines(self.records())
         # Most verdicts differ only in id and score, and need no object of their own.
         usual = ~self.fraud & (self.fired < 0)
+        if self.shadowed is not None:
+            usual &= ~self.shadowed.any(axis=1)
         action = None if policy.block_threshold is None else _ACTIONS[0]
         hole: Any = msgspec.Raw(b"\n")
         template = _encode_lines([Verdict(hole, _VERDICTS[0], hole, self.model.hash, (), action)])
@@ -116,7 +136,7 @@ class Verdicts:
     def take(self, chosen: Ints) -> Verdicts:
         """Some of the verdicts, in this order."""
         parts = {name: getattr(self, name)[chosen] for name in ("rows", "features", "scores", "fired")}
-        return replace(self, **parts)
+        return replace(self, **parts, shadowed=None if self.shadowed is None else self.shadowed[chosen])
 
     def _column(self, column: Sequence[Any]) -> list[Any]:
         whole = len(self.rows) == len(column) and (self.rows[1:] > self.rows[:-1]).all()
@@ -124,7 +144,7 @@ class Verdicts:
 
     def _reasons(self) -> list[Sequence[Reason]]:
         reasons: list[Sequence[Reason]] = [()] * len(self)
-        alerts = np.flatnonzero(self.fraud)
+        alerts = np.flatnonzero(self.fraud & self.scored)
         if not len(alerts):
             return reasons
         parts = self.model.detector.contributions(self.features[alerts])

@@ -18,6 +18,7 @@ class Metrics:
         self._declare_delivery()
         self._declare_health()
         self._declare_model()
+        self._declare_rules()
 
     def _declare_delivery(self) -> None:
         events = self._counter("fraudscore_events_total", "Events whose answer was committed", "outcome")
@@ -57,6 +58,9 @@ class Metrics:
     def _declare_model(self) -> None:
         self.models = self._reading("fraudscore_model_info", "The models in use", "role", "model", "kind")
         self.age = self._reading("fraudscore_model_age_seconds", "Time since the live model was trained")
+        self.known_age = self._reading(
+            "fraudscore_known_fraud_age_seconds", "Time since the tables of known fraud were up to date"
+        )
         self.refusals = self._counter("fraudscore_model_refusals_total", "Promoted models that were refused")
         self.refused = self._gauge("fraudscore_model_refused", "1 from a refusal until a model is taken up")
         self.scores = ArrayHistogram("fraudscore_score", "The verdicts' scores", SCORE_BOUNDS, self.registry)
@@ -71,6 +75,18 @@ class Metrics:
             "fraudscore_shadow_disagreements_total", "Those on which they differ, by the live verdict", "live"
         )
         self.only_live, self.only_shadow = map(disagreements.labels, ("fraud", "not_fraud"))
+
+    def _declare_rules(self) -> None:
+        actions = self._counter("fraudscore_actions_total", "Verdicts that carry an action", "action")
+        self.allowed, self.reviewed, self.stopped = map(actions.labels, ("allow", "review", "block"))
+        self.rule_hits = self._counter(
+            "fraudscore_rule_hits_total",
+            "Verdicts that a rule decided, or a shadow rule is named on",
+            "rule",
+            "action",
+        )
+        self.rule_only = self._counter("fraudscore_unscored_total", "Bad events that a rule decided")
+        self.lists_unreadable = self._gauge("fraudscore_lists_unreadable", "1 while a list can't be updated")
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, registry=self.registry)

@@ -8,9 +8,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+import prometheus_client
 
 from fraudscore.model.arrays import Ints
+from fraudscore.model.decision.card_lists import has_card_number
 from fraudscore.model.decision.model import Model
+from fraudscore.model.decision.rules import Rule
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.events.batch import Events
@@ -37,6 +40,7 @@ class Monitor:
     def __init__(self, stall_seconds: float = 60, clock: Callable[[], float] = time.monotonic) -> None:
         self.health = health = Health(stall_seconds, clock)
         self.metrics = metrics = Metrics()
+        self.live_model: str | None = None  # The hash of its file, whatever rules it is under.
         self._clock = clock
         self._models: dict[str, Model] = {}
         self._watches: _Watches | None = None
@@ -66,25 +70,26 @@ class Monitor:
             log.info("ready again")
         self._logged = troubles
 
-    def model_loaded(self, scorer: Scorer) -> None:
+    def model_loaded(self, scorer: Scorer, entry_hash: str | None = None) -> None:
         metrics, model, clock = self.metrics, scorer.model, self._clock
+        self.live_model = entry_hash or model.hash
+        metrics.lists_unreadable.set_function(lambda: model.policy.lists.fault is not None)
+        for rule in model.policy.rules:
+            self._hits(rule)  # A series that first appears above zero has no increase to see.
         drift, amounts, dead_letters = self._watches = _Watches(
             Drift(model, clock()), AmountWatch(scorer, clock), DeadLetterWatch(scorer, clock)
         )
         metrics.dead_lettering.set_function(lambda: dead_letters.trouble is not None)
         trained_at = model.provenance.trained_at / 1000
         metrics.age.follow(lambda: _if_known(time.time() - trained_at if trained_at else None))
+        as_of = model.kind.known_as_of
+        metrics.known_age.follow(lambda: _if_known(time.time() - as_of / 1000 if as_of else None))
         metrics.score_drift.follow(lambda: _if_known(drift.of_score))
         metrics.feature_drift.follow(lambda: {(name,): index for name, index in drift.of_features.items()})
         metrics.amount_ratio.follow(lambda: _if_known(amounts.ratio))
         metrics.unit_suspect.set_function(lambda: amounts.suspect)
         metrics.refused.set(0)
         self._name("live", model)
-
-    @property
-    def live_model(self) -> str | None:
-        """Its hash."""
-        return self._models["live"].hash if self._models else None
 
     def shadow_loaded(self, model: Model) -> None:
         self._name("shadow", model)
@@ -112,6 +117,11 @@ class Monitor:
         # Kafka has -1 for no timestamp, and a producer's clock may be ahead of this one.
         waits = time.time() - timestamps_ms[timestamps_ms >= 0] / 1000
         self.metrics.latency.observe(np.maximum(waits, 0))
+        self._count_rules(verdicts)
+        if shadow is not None:
+            self._compare(verdicts, shadow)
+        if verdicts.unscored:
+            verdicts = verdicts.take(np.flatnonzero(verdicts.scored))
         self.metrics.scores.observe(verdicts.scores)
         # A batch from just before a swap may have other features.
         if self._watches and model.hash == self._models["live"].hash:
@@ -119,8 +129,6 @@ class Monitor:
             self._watches.amounts.observe(verdicts)
             self._watches.dead_letters.observe(events)
             self._log_troubles()
-        if shadow is not None:
-            self._compare(verdicts, shadow)
 
     def _count(self, events: Events, verdicts: Verdicts) -> None:
         frauds = int(np.count_nonzero(verdicts.fraud))
@@ -130,6 +138,28 @@ class Monitor:
             self.metrics.unscored.inc(len(events.problems))
             for reason, count in Counter(map(attrgetter("reason"), events.problems.values())).items():
                 self.metrics.dead_letters.labels(reason).inc(count)
+
+    def _count_rules(self, verdicts: Verdicts) -> None:
+        model, metrics = verdicts.model, self.metrics
+        if model.policy.block_threshold is not None:
+            frauds, blocks = (int(np.count_nonzero(each)) for each in (verdicts.fraud, verdicts.blocked))
+            metrics.allowed.inc(len(verdicts) - frauds)
+            metrics.reviewed.inc(frauds - blocks)
+            metrics.stopped.inc(blocks)
+        if rules := model.policy.rules:
+            hits = np.bincount(verdicts.fired + 1, minlength=len(rules) + 1)[1:]
+            if verdicts.shadowed is not None:
+                hits[[rule.shadow for rule in rules]] = verdicts.shadowed.sum(axis=0)
+            for index in np.flatnonzero(hits).tolist():
+                self._hits(rules[index]).inc(int(hits[index]))
+            if verdicts.unscored:
+                metrics.rule_only.inc(int(np.count_nonzero(~verdicts.scored)))
+
+    def _hits(self, rule: Rule) -> prometheus_client.Counter:
+        """A model of format 1 may have a card in a rule's name."""
+        name = "(hidden)" if has_card_number([rule.name]) else rule.name
+        action = "shadow" if rule.shadow else rule.action if rule.verdict == "fraud" else "allow"
+        return self.metrics.rule_hits.labels(name, action)
 
     def _compare(self, live: Verdicts, shadow: Verdicts) -> None:
         ours, theirs = live.fraud, shadow.fraud

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.events.batch import Cause, Events, Problem, Problems
@@ -68,27 +69,26 @@ class Step:
     def score(self, records: Records, state: CardState | SplitState | None = None) -> Scored:
         values, events = self._decode(records)
         history = None if state is None else state.admit(events)
-        verdicts = self.scorer.score(events, history)
-        return Scored(values, verdicts, self._score_shadow(values, events, history))
+        verdicts = self.scorer.score(events, history, _arrivals(self.scorer, records))
+        if self.shadow is None:
+            return Scored(values, verdicts)
+        theirs = _rejecting(self.shadow.decode(values), events.problems)
+        return Scored(values, verdicts, self.shadow.score(theirs, history, _arrivals(self.shadow, records)))
 
     def refuse(self, records: Records, problems: Sequence[Problem]) -> Scored:
         """Records that can't be scored, each with its problem."""
         values, events = self._decode(records)
         events = _rejecting(events, dict(enumerate(problems)))
-        return Scored(
-            values, self.scorer.decide(events, np.zeros((len(events), len(self.scorer.model.kind.names))))
-        )
+        matrix = np.zeros((len(events), len(self.scorer.model.kind.names)))
+        return Scored(values, self.scorer.decide(events, matrix, _arrivals(self.scorer, records)))
 
     def publish(self, topic: str, records: Records, scored: Scored, outbox: Outbox) -> Scored:
         """Give each record of `topic` its verdict or dead letter. Returns `scored` as it was published."""
         verdicts = scored.verdicts
         values = self.codec.from_json(Blobs.lines(verdicts.json_lines()))
         if too_large := outbox.add_verdicts(topic, records, verdicts.rows, values):
-            matrix = np.zeros((len(records), verdicts.features.shape[1]))
-            matrix[verdicts.rows] = verdicts.features
-            scored = replace(
-                scored, verdicts=self.scorer.decide(_rejecting(verdicts.events, too_large), matrix)
-            )
+            kept = verdicts.take(np.flatnonzero(~np.isin(verdicts.rows, list(too_large))))
+            scored = replace(scored, verdicts=replace(kept, events=_rejecting(kept.events, too_large)))
         outbox.add_dead_letters(topic, records, scored.verdicts.problems)
         return scored
 
@@ -98,10 +98,11 @@ class Step:
         events = _rejecting(self.scorer.decode(values), problems | unread)
         return values, _rejecting(events, self.placement.problems(records, events) if self.placement else {})
 
-    def _score_shadow(self, values: Blobs, events: Events, history: CardHistory | None) -> Verdicts | None:
-        if self.shadow is None:
-            return None
-        return self.shadow.score(_rejecting(self.shadow.decode(values), events.problems), history)
+
+def _arrivals(scorer: Scorer, records: Records) -> Ints:
+    """Lists are refreshed after the records were fetched, so every change made before them is known."""
+    scorer.model.policy.lists.refresh()
+    return records.timestamps
 
 
 def _rejecting(events: Events, problems: Problems) -> Events:

@@ -22,27 +22,29 @@ _ENTRIES_SEARCHED = 10  # For one that reads the stream. Each must be loaded, an
 
 def last_good(
     registry: Registry, scorer_for: Callable[[Model], Scorer], look_back: Callable[[], GroupHistory]
-) -> tuple[Scorer, Sample]:
+) -> tuple[Entry, Scorer, Sample]:
     """What a worker that had never stopped would be running, and the recent events that it can score.
 
     That is the latest promoted model that may replace the one which the group last ran.
     """
     failures: list[FraudscoreError] = []
+    entry_of: dict[Scorer, Entry] = {}
 
     @cache
     def opened(entry: Entry) -> Scorer | None:
         try:
-            return scorer_for(entry.load())
+            entry_of[scorer := scorer_for(registry.ruled(entry.load(), rules))] = entry
         except (ModelError, UsageError) as error:
             failures.append(error)
             return None
+        return scorer
 
     try:
-        registry.required()
-        promoted = registry.promoted()[::-1]
+        registry.required(pointer := registry.pointer())
+        promoted, rules = registry.promoted(pointer)[::-1], pointer.rules
     except ModelError as error:
         failures.append(error)
-        promoted = []
+        promoted, rules = [], registry.newest_rules()
     entries = registry.entries() if promoted or (registry.folder / "models").is_dir() else []
     history = look_back() if entries and entries != promoted[:1] else GroupHistory()
     ran = [entry for entry in entries if entry.hash == history.model]
@@ -56,10 +58,10 @@ def last_good(
     sample = _scorable(live, events)[-SAMPLE_EVENTS:] if live else []
     for scorer in filter(None, map(opened, promoted)):
         if live is None or scorer is live or not objection(live, scorer, sample):
-            return scorer, sample
+            return entry_of[scorer], scorer, sample
     if live is None:
         raise failures[0]
-    return live, sample
+    return entry_of[live], live, sample
 
 
 def _scorable(scorer: Scorer, events: Sample) -> Sample:

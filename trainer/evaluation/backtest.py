@@ -13,7 +13,7 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.retention import DAY
-from fraudscore.model.features.kinds import KINDS
+from fraudscore.model.features.kinds import KINDS, Columns
 from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.transactions import TransactionFeatures
@@ -124,8 +124,10 @@ class _WithoutClusterSums:
     def locations(self) -> Locations | None:
         return self.features.locations
 
-    def build(self, clusters: Ints | None, rows: Ints) -> tuple[TransactionKind, Floats]:
-        kind, matrix = self.features.build(clusters, rows)
+    def build(
+        self, clusters: Ints | None, rows: Ints, columns: Columns | None = None
+    ) -> tuple[TransactionKind, Floats]:
+        kind, matrix = self.features.build(clusters, rows, columns)
         return kind, _blanked(kind, matrix)
 
     def matrix(self, kind: TransactionKind, rows: Ints) -> Floats:
@@ -133,7 +135,7 @@ class _WithoutClusterSums:
 
 
 def _blanked(kind: TransactionKind, matrix: Floats) -> Floats:
-    matrix[:, -len(kind.cluster_names) :] = 0
+    matrix[:, kind.spans["clusters"]] = 0
     return matrix
 
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from fraudscore.files import latest_time
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.model import Model
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.features.cards.retention import DAY
-from fraudscore.model.features.kinds import SummaryKind
 from fraudscore.trainer.dataset.history import History
-from fraudscore.trainer.dataset.labels import latest_time
 from fraudscore.trainer.metrics.figures import Evaluation, evaluate
 
 # The period is kept short, because the candidate doesn't learn from it.
 LARGEST_SHARE = 0.2
 USUAL_DAYS = 14
 ENOUGH_FRAUDS = 100
+MISDATED_DAYS = 180
 # How many standard deviations above random alerts a candidate's catch must be.
 BEYOND_CHANCE = 3
 
@@ -44,9 +44,15 @@ def newest_period(history: History, current: Model | None, days: float | None) -
         first = max(times[start], min(end - USUAL_DAYS * DAY, enough))
     else:
         first = end - round(days * DAY)
-    if seen and seen.last_time is not None:
-        first = max(first, seen.last_time + 1)
+    if current and (last := trained_until(current, end)) is not None:
+        first = max(first, last + 1)
     return int(np.searchsorted(times, first))
+
+
+def trained_until(model: Model, end: int) -> int | None:
+    """None if that is implausibly far past the data's `end`: one misdated row could set it in format 1."""
+    last = model.provenance.last_time
+    return last if last is not None and last <= end + MISDATED_DAYS * DAY else None
 
 
 def judge_current(model: Model, history: History, rows: Ints) -> Evaluation:
@@ -61,7 +67,7 @@ def as_seen_by(model: Model, history: History) -> History:
     events, columns = history.events, model.kind.columns
     lacking = [name for name in columns.numeric if name not in history.columns.numeric]
     lacking += [name for name in columns.categories if name not in events.texts]
-    if isinstance(model.kind, SummaryKind) and history.locations and events.spend:
+    if model.kind.locations and history.locations and events.spend:
         known = model.kind.locations.index
         places = np.array([known.get(name, -1) for name in history.locations.ids], np.int32)[
             events.spend.locations
@@ -74,11 +80,7 @@ def as_seen_by(model: Model, history: History) -> History:
             f"the current model reads {', '.join(lacking)}, so it can't be judged on data without that. "
             "To replace it unjudged, use `train` and `registry add`"
         )
-    if columns.numeric != history.columns.numeric:
-        wanted: Ints = np.array([history.columns.numeric.index(name) for name in columns.numeric], np.int64)
-        events = replace(events, numbers=events.numbers[:, wanted] if len(wanted) else np.empty((0, 0)))
-    texts = {name: events.texts[name] for name in columns.categories}
-    return replace(history, events=replace(events, texts=texts), columns=columns)
+    return replace(history, events=events).with_columns(columns)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,10 @@ class Contest:
     def budget(self) -> int:
         """By default what the current model flags, since that is the work the team has now."""
         if self.alert_rate:
-            return math.ceil(self.alert_rate * len(self.current.fraud))
+            # A rate is of the model's own alerts. Those of the rules come on top, and would crowd them out.
+            verdicts = self.current.verdicts
+            forced = int(np.count_nonzero(verdicts.fraud & (verdicts.fired >= 0)))
+            return min(math.ceil(self.alert_rate * len(verdicts)) + forced, len(verdicts))
         return int(self.current.verdicts.fraud.sum() or self.current.fraud.sum())
 
     def caught(self, evaluation: Evaluation) -> float:

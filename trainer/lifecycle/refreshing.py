@@ -20,7 +20,7 @@ def refresh(registry: Registry, source: Source) -> tuple[Entry, bool]:
         )
     with registry.locked() as writer:
         before = writer.required()
-        current = before.load()
+        current = writer.in_force()
         if (current.kind.columns.entities, current.money.base) != (
             reader.kind.columns.entities,
             reader.money.base,
@@ -33,7 +33,7 @@ def refresh(registry: Registry, source: Source) -> tuple[Entry, bool]:
                 f"they are as of {iso_time(current.kind.known_as_of)}"
             )
         refreshed = with_fresh_table(current, history)
-        if refreshed.hash == before.hash:
+        if refreshed.hash == current.hash:
             return before, False
         after = writer.add(noted(refreshed, f"entry {before.number}, fresh tables"))
         writer.promote(after)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from fraudscore.files import latest_time
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.policy import Policy
@@ -16,9 +17,9 @@ from fraudscore.model.decision.rules import Rule
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.trainer.dataset.history import History
-from fraudscore.trainer.dataset.labels import latest_time
 from fraudscore.trainer.dataset.matrices import events_at, model_features
-from fraudscore.trainer.dataset.rule_fields import bound_rules
+from fraudscore.trainer.dataset.rule_fields import warn_of_absent_fields
+from fraudscore.trainer.lifecycle.promotion import trained_until
 from fraudscore.trainer.metrics.alerts import outcome, share
 from fraudscore.trainer.metrics.ranking import Ranking
 from fraudscore.trainer.settings import Settings
@@ -40,9 +41,9 @@ class Recent:
     @classmethod
     def of(cls, model: Model, history: History) -> Recent:
         rows = np.flatnonzero(~history.warm)
-        if history.times is not None and model.provenance.last_time is not None:
+        if history.times is not None and (last := trained_until(model, end := latest_time(history.times))):
             times = history.times[rows]
-            newer = rows[(model.provenance.last_time < times) & (times <= latest_time(history.times))]
+            newer = rows[(last < times) & (times <= end)]
             if len(newer):
                 rows = newer
             else:
@@ -75,7 +76,7 @@ def tuned(
     model: Model, recent: Recent, wanted: Settings, rules: tuple[Rule, ...] | None, block: bool
 ) -> Model:
     """The model with the thresholds that `wanted` gives, and `rules` if any. `block` False drops actions."""
-    rules = rules and bound_rules(rules, model.kind, recent.history)
+    warn_of_absent_fields(rules or (), model.kind, recent.history)
     scores, labels = model.detector.score(recent.features), recent.history.labels[recent.rows]
     ranking = Ranking.of(scores, labels == 1)
     threshold = model.policy.threshold if wanted.threshold is None else wanted.threshold
@@ -91,21 +92,24 @@ def tuned(
     if wanted.block_rate:
         upper = ranking.threshold_for_rate(wanted.block_rate)
     try:
-        policy = Policy(threshold, upper if block else None, model.policy.rules if rules is None else rules)
+        policy = Policy(threshold, upper if block else None)
     except ValueError as error:
         raise UsageError(str(error)) from None
+
+    policy = policy.under(model.policy.rules if rules is None else rules, model.policy.lists)
 
     kept = dict(model.provenance.tuned)
     for group in GROUPS:
         if any(getattr(wanted, name) is not None for name in group) or (group is GROUPS[1] and not block):
             kept |= {name: getattr(wanted, name) for name in group}
-    return _keeping(structs.replace(model, policy=policy), kept | ({} if rules is None else {"rules": True}))
+    return _keeping(structs.replace(model, policy=policy), kept)
 
 
 def released(model: Model) -> Model:
     """The same model, whose settings the next retraining needn't keep."""
     was = model.provenance
     settings = {name: value for name, value in was.settings.items() if was.tuned.get(name) != value}
+    settings = {name: value for name, value in settings.items() if name not in GROUPS[0]}
     return structs.replace(model, provenance=structs.replace(was, settings=settings, tuned={}))
 
 
@@ -118,9 +122,12 @@ def kept_settings(settings: Settings, current: Model) -> Settings:
         raise UsageError(
             "a tuned threshold doesn't suit another method's scores: drop it with `tune --reset`"
         )
+    if all(getattr(settings, name) is None and kept.get(name) is None for name in GROUPS[0]):
+        # The team's workload was chosen once, and a job that is silent about it doesn't change it.
+        kept |= {name: current.provenance.settings.get(name) for name in GROUPS[0][0 if same_scale else 1 :]}
     if any(value is not None for value in kept.values()):
         said = ", ".join(f"{name} {value:g}" for name, value in kept.items() if value is not None)
-        log.info("keeping what was tuned: %s", said.replace("_", " "))
+        log.info("keeping what was chosen earlier: %s", said.replace("_", " "))
     settings = dataclasses.replace(settings, **kept)
     if current.policy.block_threshold is None or settings.block_threshold is not None or settings.block_rate:
         return settings
@@ -133,13 +140,10 @@ def kept_settings(settings: Settings, current: Model) -> Settings:
     return dataclasses.replace(settings, **trained)
 
 
-def carry_over(candidate: Model, current: Model, history: History, fields: dict[str, str]) -> Model:
-    """Give the candidate the current rules, and the names and unit that running workers rely on."""
-    policy = candidate.policy
-    if "rules" in current.provenance.tuned or not policy.rules:
-        policy = structs.replace(policy, rules=bound_rules(current.policy.rules, candidate.kind, history))
+def carry_over(candidate: Model, current: Model, fields: dict[str, str]) -> Model:
+    """Give the candidate the names and unit that running workers rely on."""
     names = candidate.fields | current.fields | {role: name for role, name in fields.items() if role != name}
-    model = structs.replace(candidate, policy=policy, fields=names, minor_units=current.minor_units)
+    model = structs.replace(candidate, fields=names, minor_units=current.minor_units)
     return _keeping(model, current.provenance.tuned)
 
 

@@ -31,6 +31,8 @@ VERDICT_SCHEMA = {
         {"name": "action", "type": ["null", "string"], "default": None},
         {"name": "rule", "type": ["null", "string"], "default": None},
         {"name": "fields", "type": ["null", _COPIED], "default": None},
+        {"name": "shadow_rules", "type": ["null", {"type": "array", "items": "string"}], "default": None},
+        {"name": "unscored", "type": ["null", "string"], "default": None},
     ],
 }
 _VERDICT = fastavro.parse_schema(VERDICT_SCHEMA)

@@ -10,6 +10,7 @@ from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.kinds import Columns, FeaturesKind, SummaryKind
+from fraudscore.model.storage.pointer import write_pointer
 from fraudscore.model.storage.registry import Registry
 from fraudscore.stream.worker.model_choice import mismatch
 from tests.stream.worker.running import (
@@ -30,7 +31,9 @@ def promote(folder, model, damage=False):
             whole = entry.path.read_bytes()
             entry.path.unlink()
             entry.path.write_bytes(whole[:100])
-        registry._point_to([*registry.promoted(), entry])
+        pointer = registry.pointer()
+        promoted = [*pointer.promoted, entry.path.name]
+        write_pointer(msgspec.structs.replace(pointer, promoted=promoted), folder / "current.json")
 
 
 def test_a_promoted_model_is_taken_up_and_a_bad_one_refused(pipeline, saved, tmp_path):

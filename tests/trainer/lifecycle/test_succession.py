@@ -125,13 +125,13 @@ def test_one_row_dated_far_ahead_does_not_end_retraining(succeed, write, table):
     assert succeed(Source(write("early", early)), Source(write("all", table))).contest
 
 
-def test_a_rule_on_a_feature_that_the_candidate_lacks_is_reported(succeed, history, tmp_path, caplog):
+def test_a_rule_on_a_feature_that_the_candidate_lacks_stops_it(succeed, history, tmp_path):
     (tmp_path / "rules.toml").write_text(
         '[[rule]]\nname = "far"\nverdict = "fraud"\nwhen.cluster_40_spend_7d.above = 1e6'
     )
     first = Source(history.early, locations=history.locations)
-    assert succeed(first, Source(history.all), replace(QUICK, k=41, rules=tmp_path / "rules.toml")).contest
-    assert "no row of the data has 'cluster_40_spend_7d'" in caplog.text
+    result = succeed(first, Source(history.all), replace(QUICK, k=41, rules=tmp_path / "rules.toml"))
+    assert "'far' reads `cluster_40_spend_7d`, a feature that this model lacks" in result.objection
 
 
 def test_a_rule_that_fires_in_the_training_file_fires_for_an_event(write, table, tmp_path):

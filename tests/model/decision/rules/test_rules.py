@@ -63,11 +63,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("above = 3", "above = '__import__(\"os\")'", "rule 3: Expected `float"),
-        ("above = 3", "over = 3", "rule 3: .*unknown field `over`"),
+        (
+            "above = 3",
+            "above = '__import__(\"os\")'",
+            "line 14, rule 'many attempts': `above` of `attempts` takes a number",
+        ),
+        ("above = 3", "over = 3", "no test `over`: did you mean `above`|use above"),
         ("above = 3", "above = ", r"not valid TOML.*line 17"),
-        ("attempts.above = 3", "attempts = {}", "rule 3: a condition needs"),
-        ("many attempts", "staff", "rule 3: an earlier rule has the same name"),
+        ("attempts.above = 3", "attempts = {}", "`attempts` needs a test"),
+        ("many attempts", "staff", "line 14, rule 'staff': an earlier rule has the same name"),
         ("[[rule]]", "[[rules]]", r"begin with the line \[\[rule\]\]"),
     ],
 )
