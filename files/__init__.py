@@ -1,8 +1,9 @@
 """Files as people really save them, read as events.
 
 Reading is a straight line, in which each step returns a value. `formats` opens the input and sniffs it,
-which gives tables. `columns` plans which of a table's columns supply what a model needs. `events` parses
-those by the rules of `cells`, and checks the result. `side_tables` holds locations, labels and rates.
+which gives tables. `tables` picks out the payments, applies any changes and joins other tables. `columns`
+plans which of a table's columns supply what a model needs. `events` parses those by the rules of `cells`,
+and checks the result. `side_tables` holds locations, labels and rates.
 The names here load on first use, so a command that reads no file doesn't wait for Polars.
 """
 
