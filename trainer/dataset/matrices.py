@@ -9,7 +9,8 @@ from fraudscore.model.decision.model import AnyKind, Model
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.batch import Events
 from fraudscore.model.events.locations import Locations
-from fraudscore.model.features.kinds import FeaturesKind, SummaryKind
+from fraudscore.model.features.columns import Columns
+from fraudscore.model.features.kinds import KINDS, FeaturesKind, SummaryKind
 from fraudscore.trainer.dataset.history import History
 lazy from fraudscore.trainer.dataset.transactions import TransactionFeatures, evaluation_matrix
 
@@ -19,19 +20,19 @@ class FeatureSource(Protocol):
     def locations(self) -> Locations | None:
         """Those that are to be clustered, if any."""
 
-    def build(self, clusters: Ints | None, rows: Ints) -> tuple[AnyKind, Floats]:
-        """The kind that these clusters of `locations` give, and its features for the ascending `rows`."""
+    def build(self, clusters: Ints | None, rows: Ints, columns: Columns) -> tuple[AnyKind, Floats]:
+        """The kind that these clusters and `columns` give, and its features for the ascending `rows`."""
 
 
 def feature_source(history: History) -> FeatureSource:
-    if history.kind == "transaction":
+    if KINDS[history.kind].keeps_cards:
         return TransactionFeatures(history)
     return _OwnFeatures(history)
 
 
 def model_features(model: Model, history: History, rows: Ints) -> Floats:
     """What `model` would have seen for the ascending `rows`, each at its own time."""
-    if history.kind == "transaction":
+    if KINDS[history.kind].keeps_cards:
         return evaluation_matrix(model, history, rows)
     return model.kind.matrix(events_at(history, rows), model.money)
 
@@ -46,7 +47,7 @@ class _OwnFeatures:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._all = history.locations if history.kind == "summary" else None
+        self._all = history.locations if KINDS[history.kind].has_spend else None
         self.locations = None
         if self._all is not None:
             self._placed = np.flatnonzero(~np.isnan(self._all.coordinates).any(axis=1))
@@ -55,11 +56,11 @@ class _OwnFeatures:
             ids = tuple(self._all.ids[index] for index in self._placed)
             self.locations = Locations(ids, self._all.coordinates[self._placed], self._all.geographic)
 
-    def build(self, clusters: Ints | None, rows: Ints) -> tuple[AnyKind, Floats]:
-        kind: AnyKind = FeaturesKind(columns=self._history.columns)
+    def build(self, clusters: Ints | None, rows: Ints, columns: Columns) -> tuple[AnyKind, Floats]:
+        kind: AnyKind = FeaturesKind(columns=columns)
         if self._all is not None and clusters is not None:
             # Locations without coordinates share one further cluster.
             of_all = np.full(len(self._all), clusters.max() + 1)
             of_all[self._placed] = clusters
             kind = SummaryKind(self._all, of_all)
-        return kind, kind.matrix(events_at(self._history, rows), self._history.money)
+        return kind, kind.matrix(events_at(self._history.with_columns(columns), rows), self._history.money)

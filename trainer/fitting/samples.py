@@ -63,7 +63,9 @@ class TrainingData:
         return Sample(self.rows[chosen], weights)
 
     def table(self, clustering: Clustering | None, sample: Sample) -> tuple[AnyKind, Table]:
-        kind, matrix = self.features.build(clustering.clusters if clustering else None, sample.rows)
+        kind, matrix = self.features.build(
+            clustering.clusters if clustering else None, sample.rows, self.columns
+        )
         categories = sorted(kind.columns.categories.items())
         counts = {kind.position[name]: len(values) for name, values in categories}
         return kind, Table(matrix, self.history.labels[sample.rows], sample.weights, kind.names, counts)

@@ -2,11 +2,12 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import structs
 
+from fraudscore.files import latest_time
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.model import AnyKind, Model, Provenance
@@ -16,10 +17,10 @@ from fraudscore.model.errors import FraudscoreError
 from fraudscore.trainer.clusters.candidates import Clustering
 from fraudscore.trainer.clusters.methods import check_clusterer
 from fraudscore.trainer.dataset.history import History
-from fraudscore.trainer.dataset.labels import latest_time
 from fraudscore.trainer.dataset.matrices import FeatureSource, events_at, feature_source
 from fraudscore.trainer.dataset.rule_fields import bound_rules
 from fraudscore.trainer.fitting.cluster_selection import choose_clustering
+from fraudscore.trainer.fitting.column_selection import choose_columns
 from fraudscore.trainer.fitting.holdout import evenly_by_weight
 from fraudscore.trainer.fitting.learners import learner_for
 from fraudscore.trainer.fitting.samples import Sample, TrainingData
@@ -81,6 +82,7 @@ def train_and_judge(
     sample = data.sample(len(data.rows) if settings.boosts and not tries else FITTED_ROWS)
     if len(sample.rows) < len(data.rows):
         log.info("fitting on a sample of %s of the %s rows", f"{len(sample.rows):,}", f"{len(data.rows):,}")
+    data = replace(data, columns=choose_columns(data))
     clustering = choose_clustering(data, len(sample.rows))
     kind, table = data.table(clustering, sample)
     rules = bound_rules(rules, kind, history)
