@@ -26,6 +26,8 @@ CHECKPOINTS = (25, 50, 100, 150, 200, 300, 450, 700, 1000, 1500, 2200, 3000)
 TREES = Schedule((STAGE_TREES // 2, *range(STAGE_TREES, 601, STAGE_TREES)), patience=1, least_gain=0.01)
 AUTO_DEPTH = 6
 TREES_STANDARD_ERRORS = 2
+# All later checkpoints of stumps together gain less than this many times what the last one did.
+GAINS_TO_COME, SAFE_LEAD = 3, 0.25
 UNTRIED_ROUNDS = 100
 QUICK_ROUNDS = 700
 # The stumps are tried on as many folds as hold about this many rows between them.
@@ -59,9 +61,9 @@ class BoostedLearner:
             return trees
         last = np.inf
         for stumps in self._try_stumps(self._booster, table, folds, quick):
-            # Rounds gain less and less. If even this pace would not catch the trees, nothing will.
-            to_come = sum(rounds > stumps.picked.get("rounds", np.inf) for rounds in CHECKPOINTS)
-            hopeless = stumps.loss - trees.loss > (last - stumps.loss) * max(to_come, 1) + trees.loss / 4
+            # Rounds gain less and less, so stumps that are this far behind can't catch up.
+            still_to_gain = GAINS_TO_COME * (last - stumps.loss)
+            hopeless = stumps.loss - still_to_gain > (1 + SAFE_LEAD) * trees.loss
             if hopeless and trees.beats(stumps, TREES_STANDARD_ERRORS):
                 return trees
             last = stumps.loss
