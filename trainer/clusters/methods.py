@@ -1,7 +1,6 @@
 """The ways to group points: merchant locations in training, or the rows of any numeric table."""
 
 import logging
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -9,15 +8,14 @@ lazy from kmedoids import fasterpam
 lazy from scipy.spatial import KDTree
 lazy from scipy.spatial.distance import cdist
 lazy from sklearn.cluster import AgglomerativeClustering, KMeans
-lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.mixture import GaussianMixture
-lazy from threadpoolctl import threadpool_limits
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.transaction.places import unit_vectors
 from fraudscore.trainer.clusters.spanning_tree import SpanningTree, check_cluster_count, numbered
+from fraudscore.trainer.repeatable import repeatably
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +54,7 @@ def cluster_points(points: Floats, name: str, k: int, seed: int) -> Ints:
     if len(points) > limit:
         log.info("%s is fitted on a sample of %s of the %s points", name, f"{limit:,}", f"{len(points):,}")
         sample = points[np.sort(np.random.default_rng(seed).choice(len(points), limit, replace=False))]
-    # Threads would change the order of sums, and so the clusters, from one machine to the next.
-    # The limit reaches only libraries that are loaded, and naming the warning loads scikit-learn.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1):
+    with repeatably():
         assign = method(sample, k, seed % 2**32)
         step = max(1, _BLOCK_CELLS // max(k, points.shape[1]))
         return numbered(

@@ -1,26 +1,24 @@
 """The challengers by name, and the steps that fitting any of them takes."""
 
 import logging
-import pkgutil
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import msgspec
 import numpy as np
-lazy from sklearn.exceptions import ConvergenceWarning
-lazy from threadpoolctl import threadpool_limits
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.detectors.base import Detector
 from fraudscore.model.detectors.rules_only import RulesOnly
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.progress import Progress
-from fraudscore.trainer.fitting.challengers import params as p
+from fraudscore.trainer.fitting.challengers import harmonic, mixture, neighbours, reconstruction, svm
+from fraudscore.trainer.fitting.challengers.method import Method, NoParams, parse_params
 from fraudscore.trainer.fitting.challengers.sample import Sample, fit_scaling, undersample
 from fraudscore.trainer.fitting.holdout import Labels, sample_rows
 from fraudscore.trainer.metrics.ranking import Ranking
+from fraudscore.trainer.repeatable import repeatably
 from fraudscore.trainer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -31,28 +29,13 @@ SEARCHED_ROWS = 10_000
 FILLED_ROWS = 10_000
 
 
-@dataclass(frozen=True)
-class Method:
-    needs: Literal["labels", "few labels", "no labels"]
-    params: type[msgspec.Struct]
-    fit: str = ""  # module:function, imported on use because scikit-learn takes a second to load
-    threshold: float | None = None  # None leaves it to held-out rows, or to an alert rate
-
-
 METHODS = {
-    "svm": Method("labels", p.SvmParams, "svm:fit_svm"),
-    "boosted-svm": Method("labels", p.BoostedSvmParams, "svm:fit_boosted_svm"),
-    "knn": Method("labels", p.KnnParams, "neighbours:fit_knn"),
-    "window": Method("labels", p.WindowParams, "neighbours:fit_window"),
-    "kde": Method("labels", p.KdeParams, "neighbours:fit_kde"),
-    # Scores bunch at the components' shares, which move with each fit, so a picked threshold wouldn't hold.
-    "gmm": Method("labels", p.GmmParams, "mixture:fit_gmm", threshold=0.5),
-    # A few labels are too few to hold out.
-    "harmonic": Method("few labels", p.HarmonicParams, "harmonic:fit_harmonic", threshold=0.5),
-    "pca": Method("no labels", p.PcaParams, "reconstruction:fit_pca"),
-    "kernel-pca": Method("no labels", p.KernelPcaParams, "reconstruction:fit_kernel_pca"),
-    "dictionary": Method("no labels", p.DictionaryParams, "reconstruction:fit_dictionary"),
-    "rules": Method("no labels", p.NoParams, threshold=0.5),
+    **svm.METHODS,
+    **neighbours.METHODS,
+    **mixture.METHODS,
+    **harmonic.METHODS,
+    **reconstruction.METHODS,
+    "rules": Method("no labels", NoParams, None, threshold=0.5),
 }
 NAMES = ("stumps", *METHODS)
 
@@ -72,11 +55,11 @@ def default_threshold(name: str) -> float | None:
 
 
 def read_params(name: str, given: Mapping[str, str]) -> Any:
-    return p.parse_params(method_named(name).params, given, name)
+    return parse_params(method_named(name).params, given, name)
 
 
 def params_of(settings: Settings) -> Any:
-    boosted = settings.rounds and settings.detector == "boosted-svm"
+    boosted = settings.rounds and "rounds" in method_named(settings.detector).params.__struct_fields__
     rounds = {"rounds": str(settings.rounds)} if boosted else {}
     return read_params(settings.detector, {**rounds, **settings.params})
 
@@ -95,7 +78,7 @@ def fit_challenger(
         # These methods take no weights, so a sample that is rich in fraud is thinned to the true share.
         kept = np.random.default_rng(settings.seed).random(len(weights)) * weights.max() < weights
         matrix, labels, weights = matrix[kept], labels[kept], None
-    if name == "rules":
+    if METHODS[name].fit is None:
         return RulesOnly(len(names))
     if settings.propagate_labels and METHODS[name].needs == "labels" and (labels < 0).any():
         labels = fill_labels(matrix, labels, settings, categorical)
@@ -109,17 +92,17 @@ def fit_challenger(
 
 def fill_labels(matrix: Floats, labels: Labels, settings: Settings, categorical: Sequence[int]) -> Labels:
     """`labels` with each unknown one replaced by its harmonic label."""
-    params = p.HarmonicParams()
+    params = harmonic.HarmonicParams()
     settings = replace(settings, detector="harmonic", undersample=None)
     sample, in_graph = _draw(matrix, labels, settings, categorical, params.sample)
-    harmonic = _fit(sample, params, "harmonic")
+    graph = _fit(sample, params, "harmonic")
     values = labels.astype(np.float64)
-    values[in_graph] = harmonic.labels
+    values[in_graph] = graph.labels
     rest = np.flatnonzero(values < 0)
     progress = Progress("labelling rows", len(rest))
     for start in range(0, len(rest), FILLED_ROWS):
         rows = rest[start : start + FILLED_ROWS]
-        values[rows] = harmonic.score(matrix[rows])
+        values[rows] = graph.score(matrix[rows])
         progress.advance(len(rows))
     return (values > 0.5).astype(np.int8)
 
@@ -152,11 +135,9 @@ def _draw(
 
 
 def _fit(sample: Sample, params: Any, name: str) -> Any:
-    fit = pkgutil.resolve_name(f"{__package__}.{METHODS[name].fit}")
-    # Threads would change the order of sums, and so the model's hash, with the number of cores.
-    with threadpool_limits(1), warnings.catch_warnings():
-        # Iterations are capped on purpose, and a fit that stops at the cap is used as it is.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    fit = METHODS[name].fit
+    assert fit is not None
+    with repeatably():
         return fit(sample, params)
 
 
@@ -169,7 +150,9 @@ def _search(sample: Sample, params: Any, settings: Settings, matrix: Floats, lab
     judged, fraud = matrix[known[chosen]], labels[known[chosen]] == 1
     least = getattr(params, "nonzero", None) or 1
     most = max(min(sample.scaling.columns - 1, len(sample.points) // 2), least)
-    counts = np.unique(np.linspace(least, most, 32 if settings.detector == "pca" else 8).round()).astype(int)
+    counts = np.unique(np.linspace(least, most, METHODS[settings.detector].searched_counts).round()).astype(
+        int
+    )
     best, progress = -1.0, Progress("trying numbers of components", len(counts))
     for count in counts.tolist():
         tried = _fit(sample, msgspec.structs.replace(params, components=count), settings.detector)

@@ -1,20 +1,28 @@
 """Harmonic label propagation: spreading a few labels over the graph that joins each row to its neighbours."""
 
+from typing import Annotated
+
 import numpy as np
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import cg
+from msgspec import Meta
+lazy from scipy.sparse import csr_array, diags_array
+lazy from scipy.sparse.csgraph import connected_components
+lazy from scipy.sparse.linalg import cg
 
 from fraudscore.model.arrays import Floats
 from fraudscore.model.detectors.neighbours import Harmonic
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.trainer.fitting.challengers.neighbours import local_gamma, nearest_others
-from fraudscore.trainer.fitting.challengers.params import HarmonicParams
+from fraudscore.trainer.fitting.challengers.method import Method
+from fraudscore.trainer.fitting.challengers.neighbours import KnnParams, local_gamma, nearest_others
 from fraudscore.trainer.fitting.challengers.sample import Sample
 from fraudscore.trainer.fitting.holdout import Labels
 
 # An outlier stays joined to its neighbours, which keeps the equations well conditioned.
 LEAST_EDGE = 1e-6
+
+
+class HarmonicParams(KnnParams, frozen=True):
+    neighbours: Annotated[int, Meta(ge=1, le=100)] = 10
+    sample: Annotated[int, Meta(ge=10, le=100_000)] = 10_000
 
 
 def fit_harmonic(sample: Sample, params: HarmonicParams) -> Harmonic:
@@ -61,3 +69,7 @@ def propagate(graph: csr_array, labels: Labels) -> Floats:
             raise FraudscoreError("label propagation didn't converge: try --param kernel=uniform")
         values[free] = solved.clip(0, 1)
     return values
+
+
+# A few labels are too few to hold out for a threshold.
+METHODS = {"harmonic": Method("few labels", HarmonicParams, fit_harmonic, threshold=0.5)}

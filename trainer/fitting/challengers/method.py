@@ -1,13 +1,18 @@
-"""What `--param` may set for each method, with its range and default. None is worked out from the data."""
+"""What a challenger declares about itself, beside the function that fits it.
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, cast
+Its params are what `--param` may set, each with a range and a default. None is worked out from the data.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from msgspec import Meta, inspect
 
-from fraudscore.model.detectors.neighbours import Kernel
+from fraudscore.model.detectors.base import Detector
 from fraudscore.model.errors import UsageError
+from fraudscore.trainer.fitting.challengers.sample import Sample
 
 Positive = Annotated[float, Meta(ge=1e-20, le=1e20)]
 Count = Annotated[int, Meta(ge=1, le=1_000)]
@@ -20,65 +25,17 @@ class Params(msgspec.Struct, frozen=True, kw_only=True):
     sample: Annotated[int, Meta(ge=10, le=500_000)] = 10_000
 
 
-class SvmParams(Params, frozen=True):
-    gamma: Positive | None = None
-    cost: Annotated[float, Meta(ge=1e-6, le=1e6)] = 1.0
-    sample: Annotated[int, Meta(ge=10, le=100_000)] = 10_000
-
-
-class BoostedSvmParams(SvmParams, frozen=True):
-    rounds: Annotated[int, Meta(ge=1, le=200)] = 18
-    sample: Annotated[int, Meta(ge=10, le=50_000)] = 5_000
-
-
-class KnnParams(Params, frozen=True):
-    neighbours: Count = 9
-    kernel: Kernel = "uniform"
-    gamma: Positive | None = None
-
-
-class WindowParams(Params, frozen=True):
-    radius: Positive | None = None
-    kernel: Kernel = "uniform"
-    gamma: Positive | None = None
-
-
-class KdeParams(Params, frozen=True):
-    kernel: Literal["gaussian", "laplacian"] = "gaussian"
-    gamma: Positive | None = None
-
-
-class HarmonicParams(KnnParams, frozen=True):
-    neighbours: Annotated[int, Meta(ge=1, le=100)] = 10
-    sample: Annotated[int, Meta(ge=10, le=100_000)] = 10_000
-
-
-class GmmParams(Params, frozen=True):
-    components: Annotated[int, Meta(ge=2, le=100)] = 9
-    output: Literal["mixture", "label"] = "mixture"
-    sample: Annotated[int, Meta(ge=10, le=500_000)] = 20_000
-
-
-class PcaParams(Params, frozen=True):
-    components: Components = None
-    trim: Share = 0.0
-    sample: Annotated[int, Meta(ge=10, le=10_000_000)] = 500_000
-
-
-class KernelPcaParams(PcaParams, frozen=True):
-    gamma: Positive | None = None
-    trim: Share = 0.01
-    sample: Annotated[int, Meta(ge=10, le=8_000)] = 2_000
-
-
-class DictionaryParams(PcaParams, frozen=True):
-    nonzero: Count | None = None
-    trim: Share = 0.01
-    sample: Annotated[int, Meta(ge=10, le=500_000)] = 10_000
-
-
 class NoParams(msgspec.Struct, frozen=True):
     pass
+
+
+@dataclass(frozen=True)
+class Method:
+    needs: Literal["labels", "few labels", "no labels"]
+    params: type[msgspec.Struct]
+    fit: Callable[[Sample, Any], Detector] | None  # None if there is nothing to learn
+    threshold: float | None = None  # None leaves it to held-out rows, or to an alert rate
+    searched_counts: int = 8  # how many numbers of components a search tries
 
 
 def parse_params[Parsed: msgspec.Struct](

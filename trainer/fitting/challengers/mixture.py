@@ -1,16 +1,25 @@
 """Fitting a Gaussian mixture by EM, and labelling its components."""
 
+from typing import Annotated, Literal
+
 import numpy as np
-from sklearn.mixture import GaussianMixture
+from msgspec import Meta
+lazy from sklearn.mixture import GaussianMixture
 
 from fraudscore.model.detectors.mixture import Gmm
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.trainer.fitting.challengers.params import GmmParams
+from fraudscore.trainer.fitting.challengers.method import Method, Params
 from fraudscore.trainer.fitting.challengers.sample import Sample
 
 # Added to each variance, as a share of the mean one, so that no component collapses onto repeated values.
 VARIANCE_FLOOR = 0.01
 MOST_COVARIANCE_CELLS = 10_000_000
+
+
+class GmmParams(Params, frozen=True):
+    components: Annotated[int, Meta(ge=2, le=100)] = 9
+    output: Literal["mixture", "label"] = "mixture"
+    sample: Annotated[int, Meta(ge=10, le=500_000)] = 20_000
 
 
 def fit_gmm(sample: Sample, params: GmmParams) -> Gmm:
@@ -32,3 +41,7 @@ def fit_gmm(sample: Sample, params: GmmParams) -> Gmm:
         output=params.output,
         **sample.shared,
     )
+
+
+# Scores bunch at the components' shares, which move with each fit, so a picked threshold wouldn't hold.
+METHODS = {"gmm": Method("labels", GmmParams, fit_gmm, threshold=0.5)}

@@ -1,19 +1,36 @@
 """Fitting the neighbour methods, which is mostly choosing a length scale."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.detectors.neighbours import Kde, Kernel, Knn, Window
 from fraudscore.model.detectors.rowwise import BLOCK_CELLS, distances, least
-from fraudscore.trainer.fitting.challengers.params import KdeParams, KnnParams, WindowParams
+from fraudscore.trainer.fitting.challengers.method import Count, Method, Params, Positive
 from fraudscore.trainer.fitting.challengers.sample import Sample, within_range
 
 # Length scales are measured from this many rows to this many neighbours each.
 PROBES, PROBED_NEIGHBOURS = 500, 9
 # The default window has its fill of neighbours for this share of the training rows.
 FILLED_WINDOWS = 0.9
+
+
+class KnnParams(Params, frozen=True):
+    neighbours: Count = 9
+    kernel: Kernel = "uniform"
+    gamma: Positive | None = None
+
+
+class WindowParams(Params, frozen=True):
+    radius: Positive | None = None
+    kernel: Kernel = "uniform"
+    gamma: Positive | None = None
+
+
+class KdeParams(Params, frozen=True):
+    kernel: Literal["gaussian", "laplacian"] = "gaussian"
+    gamma: Positive | None = None
 
 
 def fit_knn(sample: Sample, params: KnnParams) -> Knn:
@@ -67,3 +84,10 @@ def _fields(sample: Sample, kernel: Kernel, gamma: float) -> dict[str, Any]:
         "kernel": kernel,
         "gamma": gamma,
     }
+
+
+METHODS = {
+    "knn": Method("labels", KnnParams, fit_knn),
+    "window": Method("labels", WindowParams, fit_window),
+    "kde": Method("labels", KdeParams, fit_kde),
+}

@@ -1,16 +1,37 @@
 """Fitting the detectors that score by reconstruction error. None of them looks at a label."""
 
+from typing import Annotated
+
 import numpy as np
-from sklearn.decomposition import PCA, KernelPCA, MiniBatchDictionaryLearning
-from sklearn.metrics.pairwise import rbf_kernel
+from msgspec import Meta
+lazy from sklearn.decomposition import PCA, KernelPCA, MiniBatchDictionaryLearning
+lazy from sklearn.metrics.pairwise import rbf_kernel
 
 from fraudscore.model.detectors.reconstruction import Dictionary, KernelPca, Pca
 from fraudscore.model.errors import FraudscoreError, UsageError
-from fraudscore.trainer.fitting.challengers.params import DictionaryParams, KernelPcaParams, PcaParams
+from fraudscore.trainer.fitting.challengers.method import Components, Count, Method, Params, Positive, Share
 from fraudscore.trainer.fitting.challengers.sample import Sample
 
 KEPT_VARIANCE = 0.9
 DICTIONARY_BATCH, DICTIONARY_STEPS = 200, 50
+
+
+class PcaParams(Params, frozen=True):
+    components: Components = None
+    trim: Share = 0.0
+    sample: Annotated[int, Meta(ge=10, le=10_000_000)] = 500_000
+
+
+class KernelPcaParams(PcaParams, frozen=True):
+    gamma: Positive | None = None
+    trim: Share = 0.01
+    sample: Annotated[int, Meta(ge=10, le=8_000)] = 2_000
+
+
+class DictionaryParams(PcaParams, frozen=True):
+    nonzero: Count | None = None
+    trim: Share = 0.01
+    sample: Annotated[int, Meta(ge=10, le=500_000)] = 10_000
 
 
 def fit_pca(sample: Sample, params: PcaParams) -> Pca:
@@ -85,3 +106,10 @@ def _components(sample: Sample, params: PcaParams, most: int) -> int:
         return params.components
     variances = np.linalg.eigvalsh(np.cov(sample.points, rowvar=False))[::-1].clip(0).cumsum()
     return min(int(variances.searchsorted(KEPT_VARIANCE * variances[-1])) + 1, most, len(variances) - 1)
+
+
+METHODS = {
+    "pca": Method("no labels", PcaParams, fit_pca, searched_counts=32),
+    "kernel-pca": Method("no labels", KernelPcaParams, fit_kernel_pca),
+    "dictionary": Method("no labels", DictionaryParams, fit_dictionary),
+}

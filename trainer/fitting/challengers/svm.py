@@ -1,13 +1,27 @@
 """Fitting an RBF support vector machine, alone or as AdaBoost's weak learner."""
 
+from typing import Annotated
+
 import numpy as np
-from sklearn.svm import SVC
+from msgspec import Meta
+lazy from sklearn.svm import SVC
 
 from fraudscore.model.detectors.svm import BoostedSvm, Svm
 from fraudscore.model.progress import Progress
 from fraudscore.trainer.fitting.boosting.rule import reweigh, vote_weight
-from fraudscore.trainer.fitting.challengers.params import BoostedSvmParams, SvmParams
+from fraudscore.trainer.fitting.challengers.method import Method, Params, Positive
 from fraudscore.trainer.fitting.challengers.sample import Sample
+
+
+class SvmParams(Params, frozen=True):
+    gamma: Positive | None = None
+    cost: Annotated[float, Meta(ge=1e-6, le=1e6)] = 1.0
+    sample: Annotated[int, Meta(ge=10, le=100_000)] = 10_000
+
+
+class BoostedSvmParams(SvmParams, frozen=True):
+    rounds: Annotated[int, Meta(ge=1, le=200)] = 18
+    sample: Annotated[int, Meta(ge=10, le=50_000)] = 5_000
 
 
 def fit_svm(sample: Sample, params: SvmParams) -> Svm:
@@ -54,3 +68,9 @@ def fit_boosted_svm(sample: Sample, params: BoostedSvmParams) -> BoostedSvm:
         votes=np.array(votes),
         **sample.shared,
     )
+
+
+METHODS = {
+    "svm": Method("labels", SvmParams, fit_svm),
+    "boosted-svm": Method("labels", BoostedSvmParams, fit_boosted_svm),
+}

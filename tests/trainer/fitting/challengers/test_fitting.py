@@ -7,8 +7,7 @@ from scipy.sparse import csr_array
 
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.trainer.fitting.challengers import catalogue
-from fraudscore.trainer.fitting.challengers.harmonic import neighbour_graph, propagate
-from fraudscore.trainer.fitting.challengers.params import HarmonicParams
+from fraudscore.trainer.fitting.challengers.harmonic import HarmonicParams, neighbour_graph, propagate
 from fraudscore.trainer.fitting.challengers.sample import MOST_VALUES, fit_scaling
 from fraudscore.trainer.fitting.training import train
 from fraudscore.trainer.metrics.figures import evaluate
