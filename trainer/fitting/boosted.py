@@ -15,7 +15,7 @@ from fraudscore.trainer.fitting.boosting.fit import Booster
 from fraudscore.trainer.fitting.boosting.records import Examples
 from fraudscore.trainer.fitting.boosting.stopping import Checkpoint, Schedule, StumpRun
 from fraudscore.trainer.fitting.holdout import RANDOM_FOLDS, Fold
-from fraudscore.trainer.fitting.trees.growing import FIRST_ROUNDS, STAGE_TREES, Grower
+from fraudscore.trainer.fitting.trees.growing import BRISK, FIRST_ROUNDS, GENTLE, STAGE_TREES, Grower, Pace
 from fraudscore.trainer.fitting.trials import Table, Trial, held_rows
 from fraudscore.trainer.settings import Settings
 lazy from fraudscore.trainer.fitting.challengers.catalogue import fill_labels
@@ -23,8 +23,9 @@ lazy from fraudscore.trainer.fitting.challengers.sample import undersample
 
 CHECKPOINTS = (25, 50, 100, 150, 200, 300, 450, 700, 1000, 1500, 2200, 3000)
 # Each tree costs a worker time on every event, so more of them must gain more than stumps must.
-TREES = Schedule((STAGE_TREES // 2, *range(STAGE_TREES, 601, STAGE_TREES)), patience=1, least_gain=0.01)
+TREES = Schedule((STAGE_TREES // 2, *range(STAGE_TREES, 601, STAGE_TREES)), least_gain=0.005)
 AUTO_DEPTH = 6
+FEW_TREES = 100
 TREES_STANDARD_ERRORS = 2
 # All later checkpoints of stumps together gain less than this many times what the last one did.
 GAINS_TO_COME, SAFE_LEAD = 3, 0.25
@@ -56,7 +57,10 @@ class BoostedLearner:
         if quick or self._depth == 1:
             *_, stumps = self._try_stumps(self._booster, table, folds, quick)
             return stumps if quick else self._refined(stumps, table, folds)
-        trees = self._try_trees(table, folds)
+        trees = self._try_trees(table, folds, BRISK)
+        # As with stumps, a fit that peaks early is a few coarse steps, and finer ones may do better.
+        if trees.picked["trees"] <= FEW_TREES:
+            trees = min(trees, self._try_trees(table, folds, GENTLE), key=lambda trial: trial.loss)
         if self._settings.depth != "auto":
             return trees
         last = np.inf
@@ -79,7 +83,7 @@ class BoostedLearner:
         """A small fit, as deep as the settings allow. It is not calibrated."""
         if self._depth == 1:
             return self._booster.fit(self._examples(table), UNTRIED_ROUNDS)
-        return self._grower(table).detector(STAGE_TREES)
+        return self._grower(table, BRISK).detector(STAGE_TREES)
 
     def _try_stumps(
         self, booster: Booster, table: Table, folds: Sequence[Fold], quick: bool
@@ -130,11 +134,11 @@ class BoostedLearner:
             vary("learning_rate", FINE_LEARNING_RATE)
         return best
 
-    def _try_trees(self, table: Table, folds: Sequence[Fold]) -> Trial:
+    def _try_trees(self, table: Table, folds: Sequence[Fold], pace: Pace) -> Trial:
         """The fit to all rows grows beside those of the folds, so that a spare core makes it free."""
         rows, progress = held_rows(folds), Progress("trees grown")
         with ThreadPoolExecutor(os.process_cpu_count()) as pool:
-            growers = list(pool.map(lambda fold: self._grower(table, fold), [*folds, None]))
+            growers = list(pool.map(lambda fold: self._grower(table, pace, fold), [*folds, None]))
 
             def advance_to(trees: int) -> Floats:
                 raw = np.concatenate(list(pool.map(lambda grower: grower.advance_to(trees), growers)))
@@ -151,10 +155,10 @@ class BoostedLearner:
             {"depth": self._depth, "trees": best.rounds},
         )
 
-    def _grower(self, table: Table, fold: Fold | None = None) -> Grower:
+    def _grower(self, table: Table, pace: Pace, fold: Fold | None = None) -> Grower:
         fitted, held = (table.take(fold.fitted), table.take(fold.held).matrix) if fold else (table, None)
         rounds = self._settings.rounds or FIRST_ROUNDS
-        return Grower(self._examples(fitted), self._booster, rounds, self._depth, held)
+        return Grower(self._examples(fitted), self._booster, rounds, self._depth, pace, held)
 
     def _examples(self, table: Table) -> Examples:
         settings = self._settings

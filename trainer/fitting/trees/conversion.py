@@ -74,9 +74,11 @@ def _read_tree(tree: dict[str, Any], visits: Ints, coded: Coded) -> Tree:
 
 
 def as_arrays(trees: Sequence[Tree]) -> Trees:
-    *columns, staying = zip(*(split for tree in trees for split in tree.splits), strict=True)
-    sets = {index: codes for index, codes in enumerate(staying) if codes is not None}
-    return Trees(np.array([len(tree.splits) for tree in trees]), *map(np.array, columns), sets=sets)  # type: ignore[misc]
+    splits = [split for tree in trees for split in tree.splits]
+    leaf, feature, threshold, moves, below, above = map(np.array, list(zip(*splits, strict=True))[:-1])
+    sets = {index: split.staying for index, split in enumerate(splits) if split.staying is not None}
+    sizes = np.array([len(tree.splits) for tree in trees])
+    return Trees(sizes, leaf, feature, threshold, moves, below, above, sets)
 
 
 def add_values(trees: Sequence[Tree], *targets: tuple[Floats, Floats]) -> None:

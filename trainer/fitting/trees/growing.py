@@ -6,6 +6,8 @@ are weighted to stand for all.
 """
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -21,10 +23,7 @@ from fraudscore.trainer.fitting.holdout import evenly_by_weight, sample_rows
 from fraudscore.trainer.fitting.trees.coding import Coded
 from fraudscore.trainer.fitting.trees.conversion import Tree, add_values, as_arrays, read_trees
 
-# Stumps fit an interaction as best they can, and trees are slow to undo that. So they start from few
-# stumps, at part of their strength.
 FIRST_ROUNDS = 50
-STUMPS_STRENGTH = 0.5
 POOL_ROWS = 80_000
 STAGE_ROWS = 10_000
 STAGE_TREES = 50
@@ -34,15 +33,14 @@ ERROR_POWER, ERROR_FLOOR = 0.6, 0.2
 
 _LIGHTGBM = frozendict(
     objective="binary",
-    learning_rate=0.12,
-    feature_fraction=0.5,
-    lambda_l2=2,
-    min_sum_hessian_in_leaf=1,
+    min_sum_hessian_in_leaf=0.4,
     min_data_in_leaf=5,
-    min_data_per_group=25,
+    min_data_per_group=10,
+    cat_smooth=3,
+    cat_l2=3,
     max_delta_step=LONGEST_STEP,
     max_bin=63,
-    bin_construct_sample_cnt=4000,
+    bin_construct_sample_cnt=3000,
     enable_bundle=False,
     # On samples this small, threads are better spent on folds. One also gives the same trees anywhere.
     num_threads=1,
@@ -52,15 +50,33 @@ _LIGHTGBM = frozendict(
 )
 
 
+class Pace(NamedTuple):
+    # Stumps fit an interaction as best they can, and trees are slow to undo that. So they start from few
+    # stumps, at this share of their strength.
+    strength: float
+    params: Mapping[str, float]  # LightGBM's
+
+
+BRISK = Pace(0.5, frozendict(learning_rate=0.12, feature_fraction_bynode=0.4, lambda_l2=2))
+GENTLE = Pace(0.25, frozendict(learning_rate=0.05, feature_fraction=0.5, lambda_l2=5))
+
+
 class Grower:
     """One run of boosting. `held` are features whose log-odds it keeps up to date, in `held_raw`."""
 
     def __init__(
-        self, examples: Examples, booster: Booster, rounds: int, depth: int, held: Floats | None = None
+        self,
+        examples: Examples,
+        booster: Booster,
+        rounds: int,
+        depth: int,
+        pace: Pace,
+        held: Floats | None = None,
     ) -> None:
         self._random = np.random.default_rng(booster.seed)
-        self._shape = {"max_depth": depth, "num_leaves": min(2**depth, LEAVES_PER_LEVEL * depth)}
-        self._stumps = _first_stage(examples, booster, rounds)
+        leaves = min(2**depth, LEAVES_PER_LEVEL * depth)
+        self._params = {**_LIGHTGBM, **pace.params, "max_depth": depth, "num_leaves": leaves}
+        self._stumps = _first_stage(examples, booster, rounds, pace.strength)
         rows, weights = _doubtful(examples, self._stumps.score(examples.matrix), POOL_ROWS, self._random)
         self._pool = examples.sample(rows, weights)
         self._coded = Coded.of(self._pool, self._random)
@@ -99,16 +115,16 @@ class Grower:
             init_score=self._raw[rows],
             categorical_feature=list(coded.categories),
         )
-        params = {**_LIGHTGBM, **self._shape, "seed": int(self._random.integers(2**31))}
+        params = self._params | {"seed": int(self._random.integers(2**31))}
         booster = lightgbm.train(params, sample, count, keep_training_booster=True)
         return read_trees(booster, coded, self._ordinary)
 
 
-def _first_stage(examples: Examples, booster: Booster, rounds: int) -> Stumps:
+def _first_stage(examples: Examples, booster: Booster, rounds: int, strength: float) -> Stumps:
     rows, weights = sample_rows(examples.fraud.view(np.int8), SAMPLE_ROWS, booster.seed)
     sample = examples.sample(rows, weights * examples.weights[rows])
     stumps = booster.fit(sample, rounds)
-    return Calibration(STUMPS_STRENGTH, (1 - STUMPS_STRENGTH) * math.log(sample.odds)).fold_into(stumps)
+    return Calibration(strength, (1 - strength) * math.log(sample.odds)).fold_into(stumps)
 
 
 def _doubtful(
