@@ -80,9 +80,9 @@ class Exported(msgspec.Struct):
     roots: list[int]  # each tree's first split
     splits: list[Split]
 
-    @staticmethod
-    def read(path: str) -> Self:
-        return msgspec.json.decode(Path(path).read_bytes(), type=Exported)
+    @classmethod
+    def read(cls, path: str) -> Self:
+        return msgspec.json.decode(Path(path).read_bytes(), type=cls)
 
     def contributions(self, features: Sequence[float]) -> list[float]:
         parts = [

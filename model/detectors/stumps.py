@@ -1,8 +1,6 @@
 """Boosted stumps, folded into one sorted table for each feature, so that rounds cost almost nothing."""
 
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,9 +10,9 @@ from fraudscore.model.arrays import Floats, Ints, kernel
 from fraudscore.model.detectors.base import Detector
 from fraudscore.model.detectors.trees import Trees
 from fraudscore.model.stored import require
+from fraudscore.model.threads import in_shares
 
 _BLOCK_ROWS = 128  # searched side by side, so that one row's wait for memory overlaps the others'
-_THREAD_ROWS = 32_768  # a thread's share of a large matrix
 _NO_PARTS = np.empty((0, 0))
 
 
@@ -117,12 +115,10 @@ class Stumps(Detector, frozen=True, tag="stumps"):
 
     def score(self, matrix: Floats) -> Floats:
         scores = np.zeros(len(matrix))
-        if len(matrix) < 2 * _THREAD_ROWS:
+        if len(matrix) == 1:  # slicing would add a third to one event's time
             self._fill(matrix, scores)
-            return scores
-        shares = [slice(start, start + _THREAD_ROWS) for start in range(0, len(matrix), _THREAD_ROWS)]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-            list(pool.map(lambda rows: self._fill(matrix[rows], scores[rows]), shares))
+        else:
+            in_shares(len(matrix), lambda rows: self._fill(matrix[rows], scores[rows]))
         return scores
 
     def _fill(self, matrix: Floats, scores: Floats) -> None:

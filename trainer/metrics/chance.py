@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 # Folds share rows, so pure noise spreads half as wide again as the test expects. It passes once in 100.
 STANDARD_ERRORS = 3.5
-# With fewer held-out rows of a class, a useful model could fail too.
+# With fewer held-out rows of a class, a useful model could fail too, so a poor one only gets a warning.
 LEAST_PER_CLASS = 30
 
 
@@ -25,7 +25,9 @@ def no_better_than_chance(held_out: Evaluation) -> str | None:
         return None
     # Equal scores leave less to chance, which matters for a model that marks out only a few rows.
     untied = 1 - ((np.diff(ranking.alerts, prepend=0) / (frauds + cleans)) ** 3).sum()
-    reach = 0.5 + STANDARD_ERRORS * math.sqrt(max(untied, 0) * (frauds + cleans + 1) / (12 * frauds * cleans))
+    sure = min(frauds, cleans) >= LEAST_PER_CLASS
+    errors = STANDARD_ERRORS if sure else 1
+    reach = 0.5 + errors * math.sqrt(max(untied, 0) * (frauds + cleans + 1) / (12 * frauds * cleans))
     # Where only a few frauds can be told at all, they hardly move the area, but fill the top of the ranking.
     if area > reach or _rich_at_the_top(ranking):
         return None
@@ -34,7 +36,7 @@ def no_better_than_chance(held_out: Evaluation) -> str | None:
         f"{area:.3f}, and guessing can reach {reach:.3f}. Check that the labels belong to these rows, and "
         "that the columns which tell fraud are used"
     )
-    if min(frauds, cleans) >= LEAST_PER_CLASS:
+    if sure:
         return finding
     log.warning("%s", finding)
     return None
