@@ -12,7 +12,7 @@ from fraudscore.trainer.report.charts import Axis, Chart
 ALERT_RATES = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5)
 CALIBRATION_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)
 CURVE_POINTS = 2000
-TOP_ALERTS = 15
+TOP_ALERTS = 10
 
 
 def precision_and_recall(evaluation: Evaluation) -> Chart | None:

@@ -49,7 +49,8 @@ def cluster_map(model: Model) -> Chart | None:
         chart.dots(coloured[:, 0], coloured[:, 1], f"dot colour-{colour}")
     for cluster in np.argsort(-np.bincount(clusters), kind="stable")[: 2 * COLOURS].tolist():
         if (clusters == cluster).any():
-            middle = np.median(points[clusters == cluster], axis=0)
+            own = points[clusters == cluster]
+            middle = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
             chart.label(middle[0], middle[1], str(cluster))
     return chart
 
@@ -101,7 +102,8 @@ def _when_missing(curve: _Curve, empty: str) -> str:
 def _steps(curve: _Curve, y: Axis) -> Chart:
     """Steps are equally wide, because amounts span orders of magnitude."""
     count = len(curve.values)
-    marked = range(0, len(curve.edges), math.ceil(count / 4))
+    wide = np.abs(curve.edges).max(initial=0) >= 10_000
+    marked = range(0, len(curve.edges), math.ceil(count / (3 if wide else 4)))
     ticks = [(edge + 1.0, short_number(curve.edges[edge])) for edge in marked]
     chart = Chart(curve.name, Axis(0, count, ticks), y, 255, 150, _when_missing(curve, "empty"))
     chart.line([0, count], [0, 0], "guide")
