@@ -8,6 +8,7 @@ from functools import lru_cache
 
 MAX_SHOWN_CHARACTERS = 300
 """No database allows so long a name, but a file that is no table may seem to have one."""
+_PERSONAL = re.compile(r"\d([ -]?[\d*]){8,}|\S+@\S+\.\S+")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -37,8 +38,8 @@ class Header:
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    """Names for a message. Long runs of digits are hidden, in case a row of cards was taken for a header."""
-    shown = ", ".join(repr(re.sub(r"\d{9,}", "...", name)[:MAX_SHOWN_CHARACTERS]) for name in names[:most])
+    """Names for a message. Long numbers and emails are hidden, in case a row was taken for a header."""
+    shown = ", ".join(repr(_PERSONAL.sub("...", name[:MAX_SHOWN_CHARACTERS])) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 

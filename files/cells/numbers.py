@@ -57,7 +57,7 @@ def try_numbers(chunk: Chunk, name: str) -> tuple[pl.Series, pl.Series]:
         rows = wrong.arg_true()
         rest = text.gather(rows)
         distinct = rest.unique()
-        missing = distinct.str.strip_chars().str.to_lowercase().is_in(values.MISSING_WORDS)
+        missing = as_text(distinct).fill_null("").str.to_lowercase().is_in(values.MISSING_WORDS)
         parsed = rest.replace_strict(
             distinct, _parse(distinct).set(missing, math.nan), return_dtype=pl.Float64
         )
@@ -89,7 +89,10 @@ def _parse(text: pl.Series) -> pl.Series:
         pl.first()
         .str.normalize("NFKC")
         .str.strip_chars()
-        .str.replace("\u2212", "-", literal=True)
+        .str.replace(values.QUOTED, "$1$2$3")
+        .str.replace("[\u2212\u2013]", "-")
+        .str.replace(r"(?i)^(.*\d) ?CR\.?$", "-$1")
+        .str.replace(r"(?i)(\d) ?D[RB]\.?$", "$1")
         .str.replace(rf"\s*({_SIGN})\s*", "")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
     )

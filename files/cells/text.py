@@ -3,7 +3,8 @@
 import polars as pl
 
 from fraudscore.files.chunks import Chunk
-from fraudscore.model.events.values import EXACT_FLOATS, MISSING_WORDS
+from fraudscore.model.events.batch import Texts
+from fraudscore.model.events.values import EXACT_FLOATS, MISSING_WORDS, NULLS, QUOTED, text_of
 
 FRAUD, CLEAN, UNKNOWN, UNLABELLED = 1, 0, -1, -2
 """UNKNOWN is marked as having no outcome, as a blocked payment is. UNLABELLED has no mark at all."""
@@ -18,10 +19,11 @@ LABEL_WORDS = {
 }
 
 _PLAIN_KEY = r"^[0-9A-Za-z_-]+$"
+_NOT_BARE = rf"^(?:['=]|(?:{'|'.join(map(pl.escape_regex, NULLS))}|)$)"
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Cells as trimmed text, with None for an empty one, and whole numbers without a point."""
+    """Cells as bare text, with None for an empty one, and whole numbers without a point."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
         whole = (column == column.floor()) & (column.abs() < EXACT_FLOATS)
@@ -31,22 +33,34 @@ def as_text(column: pl.Series) -> pl.Series:
         return pl.Series(column.name, [None if cell is None else "[...]" for cell in column], pl.String)
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
-    text = column.cast(pl.String).str.strip_chars()
-    return text.set(text == "", None) if (text == "").any() else text
+    text = (
+        column.dt.to_string("%T%.f") if column.dtype == pl.Time else column.cast(pl.String)
+    ).str.strip_chars()
+    if not text.str.contains(_NOT_BARE).any():
+        return text
+    text = text.str.replace(QUOTED, "$1$2$3").str.strip_chars()
+    return text.set(text.is_in(["", *NULLS]), None)
+
+
+def coded(text: pl.Series) -> Texts:
+    """A column of categories, each spelled as the event decoder spells it."""
+    written = text.drop_nulls().unique()
+    spelled = Texts.of(list(map(text_of, written.to_list())))
+    codes = text.replace_strict(written, pl.Series(spelled.codes), default=-1, return_dtype=pl.Int32)
+    return Texts(codes.to_numpy(writable=True), spelled.values)
 
 
 def read_text(chunk: Chunk, name: str) -> pl.Series:
-    text = as_text(chunk[name])
-    chunk.reject(text.str.contains("\ufffd", literal=True), "is not UTF-8 text; save the file as UTF-8")
-    return text
+    return as_text(chunk[name])
 
 
 def read_keys(chunk: Chunk, name: str) -> pl.Series:
     """A column of ids, cards or locations, as integers if the file stores them so, else as text."""
     column = chunk[name]
-    if column.dtype.is_integer() or (column.dtype == pl.String and column.str.contains(_PLAIN_KEY).all()):
+    is_plain = column.dtype == pl.String and column.str.contains(_PLAIN_KEY).all()
+    if column.dtype.is_integer() or (is_plain and not column.is_in(NULLS).any()):
         return column
-    text = read_text(chunk, name)
+    text = as_text(column)
     chunk.reject(text.is_in(["true", "false"] if column.dtype == pl.Boolean else ["[...]"]), "is not a key")
     rounded = text.str.contains(r"^\d[.,]\d+[eE]\+\d+$")
     if column.dtype.is_float():

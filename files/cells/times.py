@@ -1,13 +1,16 @@
 """Cells as times, in milliseconds since 1970. A time without a zone is in UTC."""
 
+import numpy as np
 import polars as pl
 
-from fraudscore.files.cells.text import as_text
+from fraudscore.files.cells.text import as_text, coded
 from fraudscore.files.chunks import Chunk
-from fraudscore.files.names import Header
+from fraudscore.model.arrays import Floats
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.events import values
-from fraudscore.model.events.batch import Problems
+from fraudscore.model.events.readings.parts import MONTHS
+from fraudscore.model.events.readings.zones import MINUTE_MS, fixed_minutes
+from fraudscore.model.events.times import moments, number_milliseconds, number_offsets
+from fraudscore.model.events.values import LAST_TIME_MS
 
 # Those of fixed width come first: Polars parses them eight times as fast.
 _ISO = [
@@ -15,19 +18,19 @@ _ISO = [
     for end in ("Z", "", ".%3fZ", ".%3f", ".%6f", "%.f", "%.f%#z")
     for gap in "T "
 ]
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<first>\d{1,4}|[a-z]{3,9})[-/. ]+(?<second>\d{1,2}|[a-z]{3,9})[-/., ]+(?<third>\d{1,4})"
     r"(?:[t ,]+(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<seconds>[0-5]\d)(?:[.,](?<part>\d+))?)?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<ahead>[01]\d):?(?<ahead_minutes>[0-5]\d)?)?)?$"
 )
-_DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? )?(?<first>[0-3]?\d)[-/. ]+(?<second>[0-3]?\d)[-/., ]+\d"
+_ZONE = r"(?i)(?:[T ]\d\d?:?\d\d[\d:.,]*|T\d\d) ?(?:[ap]m)? ?([a-z]*[-+][\d:]+|[a-z]+)$"
+_DAY_AND_MONTH = r"^[\s'=\x22]*(?:[A-Za-z]+,? )?(?<first>[0-3]?\d)[-/. ]+(?<second>[0-3]?\d)[-/., ]+\d"
 
 
 def read_times(chunk: Chunk, name: str) -> pl.Series:
     """A column as integer milliseconds, with None where it is empty."""
-    column = _with_date(chunk, name)
+    column = chunk[name]
     if column.dtype in (pl.Datetime, pl.Date):
         cells, times = column, column.dt.epoch("ms")
     elif column.dtype.is_numeric():
@@ -37,44 +40,48 @@ def read_times(chunk: Chunk, name: str) -> pl.Series:
         cells = as_text(column)
         times = _from_text(chunk, cells)
     chunk.reject(times.is_null() & cells.is_not_null(), "is not a time, such as 2026-03-01T12:00:00Z")
-    outside = ~times.is_between(0, values.LAST_TIME_MS).fill_null(True)
+    return in_range(chunk, times)
+
+
+def in_range(chunk: Chunk, times: pl.Series) -> pl.Series:
+    outside = ~times.is_between(0, LAST_TIME_MS).fill_null(True)
     chunk.reject(outside, "is before 1970 or after 9999")
     return times.set(outside, None) if outside.any() else times
 
 
-def _with_date(chunk: Chunk, name: str) -> pl.Series:
-    """A column of clock times is joined to the column `date` beside it."""
+def stated_offsets(chunk: Chunk, name: str) -> Floats:
+    """The minutes east that each time states, as in `moments`: NaN without a zone, and 0 for an epoch."""
     column = chunk[name]
-    if column.dtype not in (pl.String, pl.Time) or chunk.literal:
-        return column
-    clock = as_text(column.drop_nulls().head(1))
-    if not clock.str.contains(r"^\d\d?:\d\d").any() or (date := Header(chunk.columns).find("date")) in (
-        None,
-        name,
-    ):
-        return column
-    days = as_text(chunk[date]).str.replace(r"[ T]00:00:00[.0]*$", "")
-    return (days + " " + as_text(column)).alias(name)
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        east = column.dt.base_utc_offset() + column.dt.dst_offset()
+        return east.dt.total_minutes().cast(pl.Float64).to_numpy()
+    if column.dtype.is_numeric():
+        stated = number_offsets(column.cast(pl.Float64).to_numpy())
+        return np.zeros(len(column)) if stated is None else stated
+    if column.dtype.is_temporal() or column.dtype == pl.Null:
+        return np.full(len(column), np.nan)
+    # The usual layouts are told at little cost.
+    if column.dtype == pl.String and column.str.ends_with("Z").all():
+        return np.zeros(len(column))
+    if column.dtype == pl.String and column.str.contains(r"^[\d-]{10}.[\d:.]+$").all():
+        return np.full(len(column), np.nan)
+    text = as_text(column)
+    zones, numbers = coded(text.str.extract(_ZONE)), text.cast(pl.Float64, strict=False).to_numpy()
+    east = zones.spread(list(map(fixed_minutes, zones.values)), np.nan)
+    rows = np.flatnonzero(np.isfinite(numbers))
+    east[rows] = 0 if (stated := number_offsets(numbers[rows])) is None else stated
+    return east
 
 
 def _from_numbers(chunk: Chunk, numbers: pl.Series) -> pl.Series:
-    column, count, array = (
-        f"{chunk.origin.name}: column {numbers.name!r}",
-        numbers.count(),
-        numbers.to_numpy(),
-    )
+    count = numbers.count()
     if count and numbers.is_between(30_000, 60_000).all() and (count > 20 or (numbers % 1 != 0).any()):
         raise FraudscoreError(
-            f"{column} seems to hold a spreadsheet's day numbers, such as 46082.5; "
-            "format it as dates and save it again"
+            f"{chunk.origin.name}: column {numbers.name!r} seems to hold a spreadsheet's day numbers, "
+            "such as 46082.5; format it as dates and save it again. If they are seconds, pass "
+            "--field time=seconds:NAME"
         )
-    dates = len(values.packed_dates(array)[0])
-    if dates and dates < numbers.is_between(0, 1e8).sum() / 2:
-        raise FraudscoreError(
-            f"{column} seems to count seconds from a start of its own, and some would be read as dates, as "
-            "20260314 is; add the start's epoch time to it"
-        )
-    return pl.Series(numbers.name, values.number_milliseconds(array)).cast(pl.Int64, strict=False)
+    return pl.Series(numbers.name, number_milliseconds(numbers.to_numpy())).cast(pl.Int64, strict=False)
 
 
 def _strptime(text: pl.Series, layout: str) -> pl.Series:
@@ -92,11 +99,20 @@ def _from_text(chunk: Chunk, text: pl.Series) -> pl.Series:
         times = _strptime(text, layout).set(text.str.slice(4, 1).ne_missing("-"), None)
     else:
         times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True).alias(text.name)
-    for parse in (_from_digits, _from_writing, _from_other_iso):
+    for parse in (_from_digits, _from_writing, _from_named_zone, _from_other_iso):
         rows = (times.is_null() & text.is_not_null()).arg_true()
         if len(rows):
             times.scatter(rows, parse(chunk, text.gather(rows)))
     return times
+
+
+def _from_named_zone(chunk: Chunk, text: pl.Series) -> pl.Series:
+    """For times that end in an abbreviation, such as PST."""
+    zones = coded(text.str.extract(r" ([A-Z]{3,4})$"))
+    east = pl.Series(zones.spread(list(map(fixed_minutes, zones.values)), np.nan)).cast(
+        pl.Int64, strict=False
+    )
+    return _from_writing(chunk, text.str.replace(r" [A-Z]{3,4}$", "")) - east * MINUTE_MS
 
 
 def _from_other_iso(chunk: Chunk, text: pl.Series) -> pl.Series:
@@ -104,10 +120,7 @@ def _from_other_iso(chunk: Chunk, text: pl.Series) -> pl.Series:
 
 
 def _as_in_events(text: pl.Series) -> pl.Series:
-    problems: Problems = {}
-    return pl.Series(text.name, values.times(text.to_list(), text.name, problems)).scatter(
-        sorted(problems), None
-    )
+    return pl.Series(text.name, moments(text.to_list())[0]).cast(pl.Int64, strict=False)
 
 
 def _from_digits(chunk: Chunk, text: pl.Series) -> pl.Series:
@@ -129,7 +142,7 @@ def _from_writing(chunk: Chunk, text: pl.Series) -> pl.Series:
         pl.when(year_first).then(first).when(third.str.len_bytes() == 2).then("20" + third).otherwise(third)
     )
     month = pl.when(year_first | day_first).then(second).otherwise(first).str.head(3)
-    month = month.replace(_MONTHS, [str(number) for number in range(1, 13)])
+    month = month.replace(MONTHS, [str(number) for number in range(1, 13)])
     day = pl.when(year_first).then(third).when(day_first).then(first).otherwise(second)
     date = pl.when(year.str.len_bytes() == 4).then(pl.concat_str(year, month, day, separator="-"))
 
@@ -151,7 +164,7 @@ def date_doubt(chunk: Chunk, name: str) -> str | None:
     origin = chunk.origin
     if origin.habits.day_first.get(name, origin.spelling.day_first) is not None:
         return None
-    text = _with_date(chunk, name)
+    text = chunk[name]
     if text.dtype != pl.String or not text.str.contains(_DAY_AND_MONTH).any():
         return None
     first, second = text.str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int64, strict=False)

@@ -1,18 +1,31 @@
 """Which of a training table's columns become features, judged on all its rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from fraudscore.files.cells.numbers import holds_numbers, try_numbers
-from fraudscore.files.cells.text import as_text
+from fraudscore.files.cells.numbers import holds_numbers, read_numbers, try_numbers
+from fraudscore.files.cells.text import LABEL_WORDS, as_text
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.columns.needs import Needs
+from fraudscore.files.columns.personal import (
+    CARD_NUMBERS,
+    PERSONAL,
+    names_its_holder,
+    personal_name,
+    personal_values,
+)
 from fraudscore.files.columns.plan import COORDINATES, NESTED, Plan
-from fraudscore.files.columns.roles import NAMED_LIKE_AN_ID, find_roles, is_known_as, suspect_name
-from fraudscore.files.names import Header, listed
+from fraudscore.files.columns.roles import (
+    NAMED_LIKE_AN_ID,
+    find_roles,
+    is_known_as,
+    no_quantity,
+    suspect_name,
+)
+from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.source import name_of
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.features.columns import Columns
@@ -20,7 +33,10 @@ from fraudscore.model.features.columns import Columns
 MAX_CATEGORY_VALUES = 300
 """Text with more values than this is a category only if the user says so."""
 
+OFFERS_NUMBERS = False
+
 _MANY_VALUES = "text with many values"
+_OF_THE_TIME = "part of the time"
 _COUNTER = "a row number or id"
 ID_REASONS = (NAMED_LIKE_AN_ID, _COUNTER)
 
@@ -32,6 +48,10 @@ class FeatureChooser:
     needs: Needs
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each column that is neither used nor ignored."""
+    optional: tuple[str, ...] = ()
+    """The chosen numbers that nobody named, which training keeps only if they help."""
+    _cards: list[pl.Series] = field(default_factory=list)
+    _signs: set[str | None] = field(default_factory=set)
     _nested: bool | None = None
     _names: dict[str, None] = field(default_factory=dict)
 
@@ -47,6 +67,9 @@ class FeatureChooser:
         offered = {name.removeprefix(NESTED) for name in self._offered(plan, header, dated)}
         offered -= set(map(header.find, self.needs.source.ignore))
         kept = []
+        self._signs.add(plan.reading("amount").type)
+        card = [as_text(chunk[part]).alias(part) for part in plan.reading("card").parts]
+        self._cards.append(pl.DataFrame(card).hash_rows())
         for written in dict.fromkeys(name.removeprefix(NESTED) for name in chunk.columns):
             # Files of one folder may spell a name in different ways.
             name = known.find(written) or written
@@ -55,8 +78,10 @@ class FeatureChooser:
             column = chunk[columns[written]]
             if written not in asked and (written not in offered or name in self.left_out):
                 continue
-            if written not in asked and (reason := self._unfit(chunk, column, name)):
+            if written not in asked and (reason := self._unfit(chunk, column, name, dated)):
                 self.left_out[name] = reason
+            elif written not in asked and self.needs.kind.keeps_cards and _is_varied_text(column):
+                kept.append(try_numbers(chunk, column.name)[0].alias(name))
             else:
                 kept.append(column.alias(name))
         return chunk.only(kept)
@@ -73,22 +98,23 @@ class FeatureChooser:
             idle.append("currency")
         return [*plan.rest, *(plan.roles[role] for role in idle if role in plan.roles)]
 
-    def _unfit(self, chunk: Chunk, column: pl.Series, name: str) -> str | None:
+    def _unfit(self, chunk: Chunk, column: pl.Series, name: str, dated: bool) -> str | None:
         """A reason that one chunk is enough to show, which saves holding the column."""
         if self._nested and self.needs.kind.only_columns and not column.name.startswith(NESTED):
             return "outside `features`"
-        if reason := suspect_name(name):
+        if reason := suspect_name(name) or personal_name(name, is_text=False):
             return reason
         if self.needs.source.predecessor:
             return "new to the current model"
         if column.dtype.is_temporal() or column.dtype.is_nested():
             return "neither numbers nor text"
-        if self.needs.kind.keeps_cards:
-            if column.dtype.is_numeric():
-                return "numbers"
-            if column.dtype == pl.String and column.n_unique() > MAX_CATEGORY_VALUES + 1:
-                return "numbers" if holds_numbers([chunk], column.name) else _MANY_VALUES
-        return None
+        if not self.needs.kind.keeps_cards:
+            return _OF_THE_TIME if dated and plain(name) in ("year", "month", "day") else None
+        if not _is_varied_text(column):
+            return None
+        if not all_numbers(chunk, column.name):
+            return personal_name(name, is_text=True) or personal_values(column) or _MANY_VALUES
+        return no_quantity(name)
 
     def choose(self, chunks: list[Chunk], labels: pl.Series) -> Columns:
         """The features, without their categories' values. `labels` are the rows' own, in order."""
@@ -101,6 +127,8 @@ class FeatureChooser:
             for name in names:
                 if (column := header.find(name.removeprefix(NESTED))) is None:
                     raise FraudscoreError(f"{option} {name}: {chunks[0].origin.name} has no such column")
+                if personal_values(_whole(chunks, column, numbers=False)) == CARD_NUMBERS:
+                    raise FraudscoreError(f"{option} {name}: it holds card numbers, which reasons would show")
                 asked[column] = option
         numeric: list[str] = []
         categories: list[str] = []
@@ -108,11 +136,13 @@ class FeatureChooser:
             if name in asked:
                 (numeric if asked[name] == "--numeric" else categories).append(name)
             elif name not in self.left_out:
-                is_numeric = holds_numbers(chunks, name)
-                if reason := (self._unfit_numbers if is_numeric else _unfit_text)(chunks, name, labels):
+                is_numeric = self._holds_numbers(chunks, name)
+                if reason := (self._unfit_numbers if is_numeric else self._unfit_text)(chunks, name, labels):
                     self.left_out[name] = reason
                 else:
                     (numeric if is_numeric else categories).append(name)
+        if self.needs.kind.keeps_cards:
+            self.optional = tuple(name for name in numeric if name not in asked)
         amount = self._amount(numeric, categories) if self.needs.kind.only_columns else None
         return Columns(tuple(numeric), dict.fromkeys(categories, ()), amount)
 
@@ -131,12 +161,46 @@ class FeatureChooser:
             raise FraudscoreError(f"--field amount={named}: {place} has no such column of numbers")
         return None if named == "" else find_roles(Header(numeric), ["amount"], place, [fields]).get("amount")
 
+    def _holds_numbers(self, chunks: list[Chunk], name: str) -> bool:
+        try:
+            return holds_numbers(chunks, name)
+        except FraudscoreError:  # The decimal mark is in doubt, which is no reason to stop for a mere offer.
+            if self.needs.kind.keeps_cards:
+                return True
+            raise
+
+    def _unfit_text(self, chunks: list[Chunk], name: str, labels: pl.Series) -> str | None:
+        column = _whole(chunks, name, numbers=False)
+        values = column.drop_nulls().unique(maintain_order=True)
+        is_flag = values.str.to_lowercase().is_in(list(LABEL_WORDS)).all()
+        if reason := (None if is_flag else personal_name(name, is_text=True)) or personal_values(values):
+            return reason
+        if len(values) > min(MAX_CATEGORY_VALUES, max(column.count() // 2, 2)):
+            return _MANY_VALUES
+        if values.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b").all():
+            return "dates"
+        if self.needs.kind.keeps_cards and column.n_unique() == 1 and len(column) >= 50:
+            return "always the same"
+        if name in self._signs and len(values) <= 2:
+            return "the amount's sign"
+        cards = pl.concat(each.filter(chunk.good()) for each, chunk in zip(self._cards, chunks, strict=True))
+        if len(values) > 5 and names_its_holder(column, cards):
+            return PERSONAL
+        return "the label again" if _repeats(column, labels) else None
+
     def _unfit_numbers(self, chunks: list[Chunk], name: str, labels: pl.Series) -> str | None:
+        if self.needs.kind.keeps_cards:
+            if reason := no_quantity(name):
+                return reason
+            if not all(all_numbers(chunk, name) for chunk in chunks):
+                return "numbers among other values"
         column = _whole(chunks, name, numbers=True)
         values = column.drop_nulls().to_numpy()
         if not len(values):
             return "empty"
-        if self.needs.kind.keeps_cards:
+        if not is_known_as(name, "amount", "time") and (reason := personal_values(column)):
+            return reason
+        if self.needs.kind.keeps_cards and not OFFERS_NUMBERS:
             return "numbers"
         if len(values) >= 5 and len(values) == len(column) and not is_known_as(name, "amount"):
             if is_known_as(name, "time") and (np.diff(values) >= 0).all():
@@ -144,6 +208,23 @@ class FeatureChooser:
             if _counts_rows(values):
                 return _COUNTER
         return "the label again" if _repeats(column, labels) else None
+
+
+def _is_varied_text(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.n_unique() > MAX_CATEGORY_VALUES + 1
+
+
+def all_numbers(chunk: Chunk, name: str) -> bool:
+    """Whether reading a column as numbers would cost no row."""
+    trial = replace(chunk, problems=dict(chunk.problems))
+    try:
+        # Most text shows itself in its first cells, at a fraction of the cost.
+        if not holds_numbers([trial.head(100)], name):
+            return False
+        read_numbers(trial, name)
+    except FraudscoreError:
+        return False
+    return len(trial.problems) == len(chunk.problems)
 
 
 def _whole(chunks: list[Chunk], name: str, numbers: bool) -> pl.Series:
@@ -160,16 +241,6 @@ def _counts_rows(values: np.ndarray) -> bool:
     if (steps > 0).all() or (steps < 0).all():
         return len(values) >= 20 or bool((np.abs(steps) == 1).all())
     return len(values) >= 20 and np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values)
-
-
-def _unfit_text(chunks: list[Chunk], name: str, labels: pl.Series) -> str | None:
-    column = _whole(chunks, name, numbers=False)
-    values = column.drop_nulls().unique()
-    if len(values) > min(MAX_CATEGORY_VALUES, max(column.count() // 2, 2)):
-        return _MANY_VALUES
-    if values.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b").all():
-        return "dates"
-    return "the label again" if _repeats(column, labels) else None
 
 
 def _repeats(column: pl.Series, labels: pl.Series) -> bool:

@@ -1,18 +1,20 @@
 """The third step: which of one table's columns supply what a model needs."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 
 from fraudscore.files.chunks import Origin
 from fraudscore.files.columns.entities import find_entities
+from fraudscore.files.columns.inference.readings import READ_ROLES
 from fraudscore.files.columns.needs import Needs
-from fraudscore.files.columns.roles import find_roles, missing_role, suspect_name
+from fraudscore.files.columns.roles import find_reading, find_roles, missing_role, suspect_name
 from fraudscore.files.names import Header, listed, unnamed
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.fields import ROLES
 from fraudscore.model.events.locations import Locations
+from fraudscore.model.events.readings.reading import UNITS_MS, Reading
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +34,21 @@ class Plan:
     extras: dict[str, str]
     places: dict[int, str]
     """In a summary, the column of each location. Empty where one column holds all the amounts."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """For each role that isn't simply a column. `roles` has the same as text."""
+
+    def reading(self, role: str) -> Reading:
+        return self.readings.get(role) or Reading((self.roles.get(role, role),))
 
     @cached_property
     def numbers(self) -> dict[str, None]:
         """The columns that must hold numbers."""
-        roles = map(self.roles.get, ("amount", *COORDINATES))
+        roles = (
+            name
+            for role in ("amount", *COORDINATES)
+            if role in self.roles
+            for name in self.reading(role).numbers
+        )
         numeric = map(self.features.get, self.needs.columns.numeric)
         return dict.fromkeys(filter(None, (*roles, *numeric, *self.places.values())))
 
@@ -54,7 +66,9 @@ class Plan:
 
     @property
     def times(self) -> list[str]:
-        return [name for role, name in self.roles.items() if role in ("time", "label_time")]
+        """The columns that hold dates."""
+        readings = (self.reading(role) for role in ("time", "label_time") if role in self.roles)
+        return [each.date[0] for each in readings if len(each.date) == 1 and each.method not in UNITS_MS]
 
 
 def make_plan(needs: Needs, columns: list[str], origin: Origin, whole: bool = True) -> Plan:
@@ -62,16 +76,21 @@ def make_plan(needs: Needs, columns: list[str], origin: Origin, whole: bool = Tr
     everything = Header(columns)
     header = everything.without(needs.source.ignore)
     features, wanted = _features(needs, header, origin), _wanted_roles(needs)
-    roles = _roles(needs, wanted, header, features, origin)
+    roles, readings = _roles(needs, wanted, header, features, origin)
     if whole:
         _require_roles(needs, wanted, roles, header, origin)
     entities = find_entities(needs.columns.entities, needs.source.fields, roles, header, origin)
-    features, rest = features | entities, header.without([*roles.values(), *entities.values()])
+    # The type that gives an amount its sign may say more, and so be a category too.
+    parts = (part for each in readings.values() for part in each.parts if part != each.type)
+    plain = (name for role, name in roles.items() if role not in readings)
+    features, rest = features | entities, header.without([*plain, *parts, *entities.values()])
     found = {name: roles.get(name) or features.get(name) or everything.find(name) for name in needs.extras}
     places = {}
     if needs.kind.has_spend and needs.locations and needs.amounts not in rest.names:
         places = _match_locations(needs.locations, rest, origin)
-    return Plan(needs, roles, rest.names, features, {name: at for name, at in found.items() if at}, places)
+    return Plan(
+        needs, roles, rest.names, features, {name: at for name, at in found.items() if at}, places, readings
+    )
 
 
 def _features(needs: Needs, header: Header, origin: Origin) -> dict[str, str]:
@@ -97,25 +116,33 @@ def _wanted_roles(needs: Needs) -> list[str]:
         wanted.remove("currency")
     if needs.labelled:
         wanted |= {*LABEL_ROLES, "time", *(["card"] if needs.kind.only_columns else [])}
-    names = {**needs.remembered, **needs.source.fields}
-    return [role for role in ROLES if role in wanted and names.get(role) != ""]
+    return [role for role in ROLES if role in wanted and not needs.is_off(role)]
 
 
 def _roles(
     needs: Needs, wanted: list[str], header: Header, features: dict[str, str], origin: Origin
-) -> dict[str, str]:
-    named, places = [needs.source.fields, needs.remembered], needs.locations if needs.kind.has_spend else None
+) -> tuple[dict[str, str], dict[str, Reading]]:
+    named, places = needs.names, needs.locations if needs.kind.has_spend else None
     # A well-known name alone doesn't take a column away from a feature or a location.
     claimed = {*ROLES, *(name for names in named for name in names.values())}
     free = header.without({*features.values(), *(places.ids if places else ())} - claimed)
-    roles = find_roles(free, wanted, origin.name, named)
+    readings = {}
+    for role in READ_ROLES if needs.kind.keeps_cards else ["time"]:
+        reading = find_reading(header, role, named, origin.sparse) if role in wanted else None
+        if reading and not reading.is_name:
+            readings[role], free = reading, free.without(reading.parts)
+    roles = find_roles(free, [role for role in wanted if role not in readings], origin.name, named)
+    if needs.kind.keeps_cards and "amount" in roles and needs.negates:
+        readings["amount"] = Reading((roles["amount"],), "negated")
+    roles |= {role: str(reading) for role, reading in readings.items()}
+    roles = {role: roles[role] for role in wanted if role in roles}
     if not all(role in roles for role in COORDINATES):
         roles = {role: name for role, name in roles.items() if role not in COORDINATES}
     if origin.headerless and "label" in wanted and "label" not in roles and not needs.source.labels:
         last = unnamed(len(header.names) - 1)
         if last in free.names and len(header.names) != len(places or ()):
             roles["label"] = last
-    return roles
+    return roles, readings
 
 
 def _require_roles(
@@ -124,7 +151,12 @@ def _require_roles(
     for role in wanted:
         name = needs.source.fields.get(role)
         in_label_files = needs.source.labels and role in ("id", *LABEL_ROLES)
-        if name and not in_label_files and header.find(name) is None:
+        if (
+            name
+            and not in_label_files
+            and not all(map(header.find, Reading.parse(role, name).parts))
+            and name not in header.names
+        ):
             raise FraudscoreError(f"--field {role}={name}: {origin.name} has no such column, only {header}")
         if role in needs.kind.required_roles and role not in roles:
             raise missing_role(role, header, origin.name)

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from fraudscore.files.names import Header, listed, plain
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.fields import ROLES
+from fraudscore.model.events.readings.reading import Reading, readings_of
 from fraudscore.model.wording import printable
 
 Names = Mapping[str, str]
@@ -14,11 +15,13 @@ Names = Mapping[str, str]
 KNOWN_NAMES: Names = {
     "id": "transaction_id tx_id txn_id trans_id trans_num event_id | payment_id",
     "card": "card_id card_number card_no card_num card_token card_hash cc_num pan"
-    " | customer_id account_id account_number | customer account user_id client_id",
+    " | customer_id account_id account_number | customer account user_id client_id"
+    " | card1 name_orig",
     "time": "timestamp datetime tx_datetime tx_time txn_time trans_date_trans_time transaction_time"
-    " transaction_datetime event_time | unix_time created_at ts | date transaction_date tx_date trans_date",
+    " transaction_datetime event_time | unix_time created_at ts | created"
+    " | date transaction_date tx_date trans_date | transaction_dt step",
     "location": "location_id terminal_id terminal | merchant_id merchant store_id store shop_id shop"
-    " | merchant_name",
+    " | merchant_name | name_dest",
     "amount": "amt tx_amount txn_amount trans_amount transaction_amount transaction_amt",
     "currency": "currency_code ccy tx_currency transaction_currency",
     "latitude": "merch_lat merchant_lat merchant_latitude terminal_latitude | lat | x x_terminal_id",
@@ -75,6 +78,19 @@ def find_roles(
     return {role: found[role] for role in roles if role in found}
 
 
+def find_reading(header: Header, role: str, named: Iterable[Names], sparse: bool = False) -> Reading | None:
+    """The first of the role's readings whose columns are there, under the header's spellings."""
+    for reading in readings_of(role, [names[role] for names in named if role in names]):
+        if not reading.method and len(reading.parts) > 1 and str(reading) in header.names:
+            return Reading((str(reading),))
+        found = {part: header.find(part) for part in reading.parts}
+        # In JSON, a part that may be empty may be absent.
+        spare = {reading.type, reading.zone, *(reading.parts if reading.method == "net" else ())}
+        if any(found.values()) and all(at or (sparse and part in spare) for part, at in found.items()):
+            return Reading(tuple(at or part for part, at in found.items()), reading.method)
+    return None
+
+
 def missing_role(role: str, header: Header, place: str) -> FraudscoreError:
     return FraudscoreError(
         f"{place} has no column for the {role}; name it with --field {role}=NAME. Its columns are {header}"
@@ -96,6 +112,23 @@ def suspect_name(name: str) -> str | None:
     ):
         return NAMED_LIKE_AN_ID
     return None
+
+
+def no_quantity(name: str) -> str | None:
+    """Why a transaction's numbers under this name aren't worth trying as a feature, if there is a reason."""
+    if is_known_as(name, "latitude", "longitude"):
+        return "coordinates"
+    if is_known_as(name, "time") or plain(name) in (
+        "year",
+        "month",
+        "day",
+        "hour",
+        "minute",
+        "second",
+        "week",
+    ):
+        return "part of the time"
+    return NAMED_LIKE_AN_ID if is_known_as(name, "location") else None
 
 
 def is_known_as(name: str, *roles: str) -> bool:

@@ -101,7 +101,7 @@ def _marks(part: Part, dated: bool) -> pl.DataFrame:
 def _is_dated(part: Part) -> bool:
     """Rows that aren't transactions can do without times, so a doubtful column is no reason to stop."""
     needs = part.plan.needs
-    if needs.kind.keeps_cards or "time" in needs.source.fields:
+    if needs.kind.keeps_cards or "time" in needs.source.fields or "time" in part.plan.readings:
         return True
     try:
         times = read_role(part.chunk.on_trial(), part.plan, "time")

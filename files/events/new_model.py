@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from fraudscore.files.columns.features import ID_REASONS, FeatureChooser
+from fraudscore.files.columns.inference.amounts import is_mostly_negative
+from fraudscore.files.columns.inference.sample import Sample
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.plan import make_plan
 from fraudscore.files.columns.roles import is_known_as, suspect_name
 from fraudscore.files.events.checking import ModelInputs, Piece
 from fraudscore.files.events.parsing import read_role, with_features
 from fraudscore.files.events.parts import Part
+from fraudscore.files.events.readings import described, require_purchases
 from fraudscore.files.findings import Finding
 from fraudscore.files.formats.table import Table
 from fraudscore.files.names import Header, listed
@@ -23,6 +26,7 @@ from fraudscore.files.source import Source, name_of
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.batch import Events
 from fraudscore.model.events.locations import Locations
+from fraudscore.model.events.readings.reading import Reading
 from fraudscore.model.features.columns import Columns
 from fraudscore.model.features.decoding import EventDecoder
 from fraudscore.model.features.summary import SummaryKind
@@ -34,6 +38,8 @@ log = logging.getLogger(__name__)
 def needs_of(source: Source, table: Table, extras: Sequence[str]) -> Needs:
     """The kind of model that the first table calls for, and its locations."""
     needs, origin = Needs.of_table(source, table, extras), table.origin
+    if needs.kind.keeps_cards and not source.predecessor:
+        needs = _with_sign(needs, table)
     if not needs.kind.has_spend:
         return replace(
             needs,
@@ -51,6 +57,15 @@ def needs_of(source: Source, table: Table, extras: Sequence[str]) -> Needs:
     # Only the decoder reads the amounts of JSON summaries.
     kind = SummaryKind(locations, np.zeros(len(locations), np.int64))
     return replace(needs, decoder=EventDecoder(kind, [source.fields, plan.roles], extras))
+
+
+def _with_sign(needs: Needs, table: Table) -> Needs:
+    """Only a new model learns the sign from its data. For any other, a file of refunds could turn it."""
+    plan = make_plan(needs, table.columns, table.origin, whole=False)
+    column = None if "amount" in plan.readings else plan.roles.get("amount")
+    if column and is_mostly_negative(Sample(table, Header(table.columns)), column):
+        return replace(needs, inferred={**needs.inferred, "amount": str(Reading((column,), "negated"))})
+    return needs
 
 
 def _summary_locations(needs: Needs, table: Table) -> Locations:
@@ -85,6 +100,7 @@ def choose_inputs(
 ) -> tuple[ModelInputs, dict[str, str]]:
     """The model's inputs, and the roles that remain. Each piece gets the values of the chosen features."""
     needs, source = chooser.needs, chooser.needs.source
+    require_purchases(needs, pieces, roles)
     labels = pl.concat([piece.marks["label"].filter(piece.chunk.good()) for piece in pieces])
     columns = chooser.choose([piece.chunk for piece in pieces], labels)
     if needs.kind.only_columns and columns.amount is None:
@@ -104,12 +120,16 @@ def choose_inputs(
     locations = needs.locations or earlier_locations(source)
     if any(frame.height for frame in places):
         locations = with_row_coordinates(source, needs.locations, pl.concat(places), roles["latitude"])
-    return ModelInputs(columns, locations, money, _remembered(source, roles), bool(source.minor_units)), roles
+    return ModelInputs(
+        columns, locations, money, _remembered(needs, roles), bool(source.minor_units), chooser.optional
+    ), roles
 
 
-def _remembered(source: Source, roles: dict[str, str]) -> dict[str, str]:
+def _remembered(needs: Needs, roles: dict[str, str]) -> dict[str, str]:
     """Each role's name. A role that was ignored in training is turned off, so that scoring ignores it too."""
-    names = {role: name for role, name in source.fields.items() if not name or role == "amounts"}
+    source = needs.source
+    stated = {**source.fields, **needs.inferred}
+    names = {role: name for role, name in stated.items() if not name or role == "amounts"}
     for role in ("currency", "latitude", "longitude"):
         if any(is_known_as(name, role) for name in source.ignore):
             names[role] = ""
@@ -131,6 +151,7 @@ def choices(chooser: FeatureChooser, columns: Columns, roles: dict[str, str], ro
     needs, roles = chooser.needs, roles | ({"amount": columns.amount} if columns.amount else {})
     yield Finding("kind", f"{name_of(needs.source.data)}: {rows:,} rows for a {needs.kind.name} model")
     yield Finding("roles", "roles: " + (printable(", ".join(map("=".join, roles.items()))) or "none"))
+    yield from described(needs, roles)
     uses = {"numbers": columns.numeric, "categories": list(columns.categories), "entities": columns.entities}
     for name, chosen in uses.items():
         if chosen:

@@ -8,16 +8,18 @@ import numpy as np
 import polars as pl
 
 from fraudscore.files.cells.numbers import read_numbers, try_numbers
-from fraudscore.files.cells.text import read_keys, read_labels, read_text
-from fraudscore.files.cells.times import read_times
+from fraudscore.files.cells.readings import as_iso, read_cards, read_moments, read_signed
+from fraudscore.files.cells.text import coded, read_keys, read_labels, read_text
 from fraudscore.files.chunks import Chunk
 from fraudscore.files.columns.entities import read_entities
 from fraudscore.files.columns.plan import COORDINATES, Plan
 from fraudscore.files.events.parts import Part
 from fraudscore.model.arrays import Floats, Keys
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.events.batch import Cause, Events, Problem, Spend, Texts, Transactions, fingerprints
-from fraudscore.model.events.values import MAX_ID_CHARACTERS, text_of
+from fraudscore.model.events.batch import Cause, Events, Problem, Spend, Transactions, fingerprints
+from fraudscore.model.events.fields import ANYWHERE
+from fraudscore.model.events.readings.reading import Reading
+from fraudscore.model.events.values import MAX_ID_CHARACTERS
 from fraudscore.model.features.columns import Columns
 
 _WHOLE = r"^(0|-?[1-9]\d{0,14})$"
@@ -27,10 +29,16 @@ def read_role(chunk: Chunk, plan: Plan, role: str) -> pl.Series:
     """Keys, milliseconds, labels, numbers or text, with None where a cell is empty."""
     name = plan.roles.get(role, role)
     match role:
-        case "id" | "card" | "location":
+        case "location" if plan.needs.is_off(role):
+            return pl.repeat(ANYWHERE, len(chunk), eager=True).alias(name)
+        case "id" | "location":
             return read_keys(chunk, name)
+        case "card":
+            return read_cards(chunk, plan.reading(role))
         case "time" | "label_time":
-            return read_times(chunk, name).alias(name)
+            return read_moments(chunk, plan.reading(role))[0]
+        case "amount" if role in plan.readings:
+            return read_signed(chunk, plan.reading(role), "currency" in plan.roles)
         case "label":
             return read_labels(chunk, name)
         case "currency":
@@ -40,7 +48,10 @@ def read_role(chunk: Chunk, plan: Plan, role: str) -> pl.Series:
 
 def read_required(chunk: Chunk, plan: Plan, role: str) -> pl.Series:
     """A role that every row must have, with a placeholder in each bad row."""
-    column = read_role(chunk, plan, role)
+    return _required(chunk, read_role(chunk, plan, role))
+
+
+def _required(chunk: Chunk, column: pl.Series) -> pl.Series:
     chunk.reject(column.is_null(), "is empty")
     if column.dtype != pl.String:
         return column.fill_null(0)
@@ -55,7 +66,7 @@ def parse_events(part: Part) -> Events:
         return needs.decoder.decode(part.events)
     events = Events(
         ids=read_ids(part),
-        currencies=_texts(read_role(chunk, plan, "currency")) if "currency" in plan.roles else None,
+        currencies=coded(read_role(chunk, plan, "currency")) if "currency" in plan.roles else None,
         extras={
             name: read_field(chunk, plan, plan.extras[name]).to_list()
             if name in plan.extras
@@ -72,7 +83,7 @@ def parse_events(part: Part) -> Events:
 def with_features(events: Events, chunk: Chunk, columns: Columns, found: dict[str, str]) -> Events:
     """The events with these columns' values, and with every problem that the chunk has so far."""
     numbers = _matrix(chunk, list(map(found.get, columns.numeric)), events.currencies is not None)
-    texts = {name: _texts(read_text(chunk, found.get(name, ""))) for name in columns.categories}
+    texts = {name: coded(read_text(chunk, found.get(name, ""))) for name in columns.categories}
     return with_problems(replace(events, numbers=numbers, texts=texts), chunk)
 
 
@@ -106,12 +117,15 @@ def read_ids(part: Part) -> Any:
 def read_field(chunk: Chunk, plan: Plan, name: str) -> pl.Series:
     """Any column, as the values that an event carries in JSON."""
     column, role = chunk[name], next((role for role, at in plan.roles.items() if at == name), None)
+    if role == "amount" and role in plan.readings:
+        return read_role(chunk, plan, role)
     if name in plan.numbers:
         return read_numbers(chunk, name, "currency" in plan.roles)
     is_time = role == "label_time" or (role == "time" and "amount" in plan.roles)
     if is_time or column.dtype in (pl.Datetime, pl.Date):
-        times = read_role(chunk, plan, role) if role and is_time else read_times(chunk, name)
-        return pl.from_epoch(times, "ms").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").alias(name)
+        return as_iso(
+            *read_moments(chunk, plan.reading(role) if role and is_time else Reading((name,)))
+        ).alias(name)
     if role in ("id", "card", "location"):
         return read_role(chunk, plan, role)
     if role in (None, "time") and name not in plan.categories:
@@ -144,12 +158,15 @@ def _numbers_or_text(chunk: Chunk, name: str) -> pl.Series:
 
 
 def _transactions(chunk: Chunk, plan: Plan) -> Transactions:
+    cards = _hashed(read_required(chunk, plan, "card"))
+    times, offsets = read_moments(chunk, plan.reading("time"))
     return Transactions(
-        cards=_hashed(read_required(chunk, plan, "card")),
-        times=read_required(chunk, plan, "time").to_numpy(writable=True),
+        cards=cards,
+        times=_required(chunk, times).to_numpy(writable=True),
         locations=_hashed(read_required(chunk, plan, "location")),
         amounts=read_required(chunk, plan, "amount").to_numpy(writable=True),
         coordinates=_matrix(chunk, list(map(plan.roles.get, COORDINATES))),
+        utc_offsets=offsets,
     )
 
 
@@ -160,14 +177,6 @@ def _hashed(keys: pl.Series) -> Keys:
     distinct = keys.unique()
     hashes = pl.Series(fingerprints(distinct.to_list()))
     return keys.replace_strict(distinct, hashes, return_dtype=pl.UInt64).to_numpy(writable=True)
-
-
-def _texts(column: pl.Series) -> Texts:
-    """A column of categories, each spelled as the event decoder spells it."""
-    written = column.drop_nulls().unique()
-    spelled = Texts.of(list(map(text_of, written.to_list())))
-    codes = column.replace_strict(written, pl.Series(spelled.codes), default=-1, return_dtype=pl.Int32)
-    return Texts(codes.to_numpy(writable=True), spelled.values)
 
 
 def _matrix(chunk: Chunk, names: Sequence[str | None], mixed_signs: bool = False) -> Floats:

@@ -51,10 +51,11 @@ def read_parts(tables: Iterator[Table], needs: Needs, start: int = 0, cells: boo
     """Every row in order. JSON events are split into cells only if `cells` are wanted."""
     done = start
     for table in tables:
+        its_needs = needs.for_table(table)
         if isinstance(table, JsonTable):
-            parts = _json_parts(table, needs, done, cells, first=done == start)
+            parts = _json_parts(table, its_needs, done, cells, first=done == start)
         else:
-            plan = make_plan(needs, table.columns, table.origin)
+            plan = make_plan(its_needs, table.columns, table.origin)
             # Whoever wants all the cells wants numbers. Others keep the digits of a column of unknown use.
             chunks = table.chunks(plan.maybe_numbers if cells else plan.numbers)
             parts = _numbered(table, settled(table, chunks, plan.maybe_numbers, plan.times), plan, done)

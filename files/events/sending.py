@@ -23,6 +23,7 @@ from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.source import Source, name_of
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, UsageError
+from fraudscore.model.events.readings.reading import Reading, negates
 lazy from fraudscore.model.decision.model import Model
 
 log = logging.getLogger(__name__)
@@ -138,6 +139,9 @@ def _fields(chunk: Chunk, plan: Plan, further: set[str] | None) -> dict[str, pl.
         # Among plain features, a column that seems to have a role may be a feature too.
         if not needs.kind.keeps_cards and role in ("card", "time", "currency"):
             rest.add(name)
+    # A model that was trained on negative purchases turns the sign of whatever it is sent.
+    if "amount" in fields and not needs.choosing and negates([needs.remembered]):
+        fields["amount"] = 0 - fields["amount"]
     features = plan.features
     if needs.kind.has_spend and needs.locations:
         fields["amounts"] = _amounts(chunk, plan)
@@ -150,7 +154,13 @@ def _fields(chunk: Chunk, plan: Plan, further: set[str] | None) -> dict[str, pl.
         {"features": pl.DataFrame(values).to_struct()} if values and not needs.kind.keeps_cards else values
     )
     # A worker prefers the names that the model was trained with, so nothing else may go under them.
-    rest -= {"id", *fields, *features.values(), *(needs.remembered.get(role) for role in ("id", *fields))}
+    trained = (Reading.parse(role, needs.remembered.get(role, role)) for role in ("id", *fields))
+    rest -= {
+        "id",
+        *fields,
+        *features.values(),
+        *(part for each in trained for part in each.parts if part != each.type),
+    }
     fields |= {name: read(name) for name in chunk.columns if name in rest}
     return fields | {
         name: read(column) for name, column in plan.extras.items() if name not in {"id", *fields}

@@ -10,7 +10,9 @@ from fraudscore.files.columns.plan import LABEL_ROLES, Plan
 from fraudscore.files.events.parts import Part
 from fraudscore.files.formats.json_cells import NOT_JSON, decode_each
 from fraudscore.model.errors import UsageError
+from fraudscore.model.events.fields import FieldReader
 from fraudscore.model.events.json_fields import Path, paths_of
+from fraudscore.model.events.readings.resolving import fields_of, part_field, resolve
 from fraudscore.model.events.values import key_of
 
 
@@ -40,6 +42,13 @@ def trimmed_events(part: Part, further: Collection[str] | None) -> tuple[list[by
             keys = [old or key for old, key in zip(keys, new, strict=True)] if any(keys) else new
             if all(keys):
                 break
+    if "card" in plan.readings:
+        card = plan.reading("card")
+        reader = FieldReader({part_field(name): paths_of(name) for name in fields_of(card)})
+        keys = [
+            new or old
+            for old, new in zip(keys, _keys(resolve(reader.read(written), "card", [card])), strict=True)
+        ]
     return keys, values
 
 
@@ -53,7 +62,7 @@ def _keys(values: list[Any]) -> list[Any]:
 def _needed(plan: Plan, further: Collection[str]) -> list[Path]:
     needs = plan.needs
     roles = {*needs.kind.required_roles, *needs.kind.optional_roles, *plan.roles}.difference(LABEL_ROLES)
-    names = {needs.amounts, *further, *roles, *(plan.roles.get(role, role) for role in roles)}
+    names = {needs.amounts, *further, *roles, *(part for role in roles for part in plan.reading(role).parts)}
     paths = {path for name in names for path in paths_of(name)}
     if needs.decoder:
         paths.update(*needs.decoder.paths.values())

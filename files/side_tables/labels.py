@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from fraudscore.files.cells.readings import read_times_with_date
 from fraudscore.files.cells.spellings import settled
 from fraudscore.files.cells.text import CLEAN, FRAUD, UNLABELLED, as_text, read_keys, read_labels
-from fraudscore.files.cells.times import read_times
 from fraudscore.files.chunks import BadRows, Chunk
 from fraudscore.files.columns.roles import find_role, find_roles
 from fraudscore.files.findings import note
@@ -117,7 +117,7 @@ def _read(chunk: Chunk, roles: dict[str, str]) -> pl.DataFrame:
     time = roles.get("label_time", roles.get("time"))
     return _read_ids(chunk, roles["id"]).with_columns(
         label=read_labels(chunk, roles["label"]) if "label" in roles else pl.lit(FRAUD, pl.Int8),
-        stated=read_times(chunk, time) if time else pl.lit(None, pl.Int64),
+        stated=read_times_with_date(chunk, time) if time else pl.lit(None, pl.Int64),
         surely_known=pl.lit("label_time" in roles),
         blocked=False,
     )

@@ -9,12 +9,14 @@ import numpy as np
 from fraudscore.model.arrays import Floats
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.events.batch import Cause, Events
+from fraudscore.model.events.readings.reading import Reading
+from fraudscore.model.wording import printable
 
 # Fewer events than this prove nothing: they may just be odd ones.
 LEAST_EVENTS = 30
 # The unit differs by 100. Nine amounts in ten must be out by the smaller factor, which no mere attack does.
 _MEDIAN_FACTOR, _BULK_FACTOR = 30, 3
-_MOST_WITHOUT_RATE = 0.9
+_MOST_WITHOUT_RATE, _MOST_WITH_OTHER_SIGN = 0.9, 0.7
 # By whether the amounts are too large, and whether they were read as minor units.
 _REMEDIES = {
     (True, False): "If they are in minor units, such as cents, give --minor-units",
@@ -30,7 +32,28 @@ def misfit(scorer: Scorer, events: Events) -> str | None:
     if fault := currency_misfit(scorer, len(events), without_rate):
         return fault
     amounts = scorer.model.kind.amounts(events, scorer.model.money)
-    return None if amounts is None or scorer.units_stated else unit_misfit(scorer, amounts[events.good])
+    if amounts is None:
+        return None
+    amounts = amounts[events.good]
+    return sign_misfit(scorer, amounts) or (None if scorer.units_stated else unit_misfit(scorer, amounts))
+
+
+def sign_misfit(scorer: Scorer, amounts: Floats) -> str | None:
+    baseline, kind, reading = scorer.model.spread, scorer.model.kind, scorer.decoder.unconfirmed_amount
+    if baseline is None or reading is None or np.count_nonzero(amounts) < LEAST_EVENTS:
+        return None
+    trained = np.sign(np.median(baseline.edges[kind.position["amount"]]))
+    if np.count_nonzero(amounts * trained < 0) < _MOST_WITH_OTHER_SIGN * np.count_nonzero(amounts):
+        return None
+    return f"most of its amounts have the other sign than in training. {sign_remedy(reading)}"
+
+
+def sign_remedy(amount: Reading) -> str:
+    name = printable(amount.parts[0])
+    return (
+        f"Give --field amount=negated:{name} if purchases are negative, or --field amount=plain:{name} to "
+        "take the amounts as they are written"
+    )
 
 
 def currency_misfit(scorer: Scorer, events: int, without_rate: int) -> str | None:

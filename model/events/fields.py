@@ -13,6 +13,7 @@ from fraudscore.model.events import values
 from fraudscore.model.events.batch import Cause, Problems, Spend, Texts, fingerprints, reject
 from fraudscore.model.events.encoded import Values, listed
 from fraudscore.model.events.json_fields import Absent, JsonFields, Parsed, Path
+from fraudscore.model.events.times import event_times
 
 ROLES = (
     "id",
@@ -26,6 +27,9 @@ ROLES = (
     "label",
     "label_time",
 )
+
+ANYWHERE = "anywhere"
+"""The one location of transactions that name none."""
 
 type Paths = Mapping[str, Sequence[Path]]  # Where each field is looked for, in order.
 
@@ -54,11 +58,17 @@ class Fields:
     parsed: Parsed
     problems: Problems
     spend: Spend | None = None
+    resolved: Mapping[str, tuple[str, list[Any]]] = frozendict()
+    """For a role that has a reading, that as text, and its values."""
 
     def name(self, field: str) -> str:
+        if field in self.resolved:
+            return self.resolved[field][0]
         return ".".join(self.paths[field][0]) if self.paths[field] else field
 
     def column(self, field: str) -> list[Any]:
+        if field in self.resolved:
+            return self.resolved[field][1]
         return self.json.column(self.parsed, self.paths.get(field, ()))
 
     def decoded(self, field: str) -> list[Any]:
@@ -82,7 +92,13 @@ class Fields:
         return values.numbers(column, self.name(field), self.problems, cause)
 
     def keys(self, field: str) -> Keys:
+        if field == "location" and not self.paths[field]:
+            return fingerprints([ANYWHERE]).repeat(len(self.encoded))
         return fingerprints(values.identifiers(self.column(field), self.name(field), self.problems))
+
+    def times(self, field: str) -> tuple[Ints, Floats | None]:
+        """Milliseconds since 1970, and `Transactions.utc_offsets`."""
+        return event_times(self.column(field), self.name(field), self.problems)
 
     def texts(self, field: str) -> Texts:
         column = self.column(field)

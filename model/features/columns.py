@@ -81,7 +81,8 @@ class Columns(Stored, frozen=True):
             numbers[:, self.numeric.index(self.amount)] *= rates.rates_of(events.currencies, len(events))
         categories = [
             events.texts[name].spread(
-                [codes.get(folded(value), np.nan) for value in events.texts[name].values], np.nan
+                [codes.get(folded(value), np.nan) for value in events.texts[name].values],
+                codes.get("", np.nan),  # A model that learned `NULL` as a value has that for empty.
             )
             for name, codes in self._codes
         ]

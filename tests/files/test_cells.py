@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fraudscore.files.cells.numbers import read_numbers
+from fraudscore.files.cells.readings import read_times_with_date
 from fraudscore.files.cells.text import read_keys, read_labels
 from fraudscore.files.cells.times import read_times
 from fraudscore.files.chunks import Chunk, Origin
@@ -89,12 +90,14 @@ def test_spellings_of_one_moment(cell):
 
 
 def test_times_that_are_not_times():
-    cells = ["2026-03-14", "2026-02-30", "soon", "2026-03-14 25:00", "1.7735E+12", "2026-03-14 12:00 EST"]
+    cells = ["2026-03-14", "2026-02-30", "soon", "2026-03-14 25:00", "1.7735E+12", "2026-03-14 12:00 IST"]
     assert read(read_times, cells) == [ms(2026, 3, 14), *["bad"] * 5]
 
 
 def test_clock_times_join_the_date_beside_them():
-    assert read(read_times, ["12:30 AM"], beside={"Date": ["2026-03-14"]}) == [ms(2026, 3, 14, 0, 30)]
+    assert read(read_times_with_date, ["12:30 AM"], beside={"Date": ["2026-03-14"]}) == [
+        ms(2026, 3, 14, 0, 30)
+    ]
 
 
 def test_a_day_and_month_that_could_be_swapped_get_a_question():

@@ -127,7 +127,10 @@ def test_nested_fields(saved):
     ]
     fields = {"card": "pay.card.token", "amount": "pay.sum"}
     history = read_history(Source(saved("\n".join(map(json.dumps, events))), fields=fields))
-    assert (history.fields, list(history.events.transactions.amounts)) == (fields, [12.5] * 3)
+    assert (history.fields, list(history.events.transactions.amounts)) == (
+        fields | {"time": "seconds:time"},
+        [12.5] * 3,
+    )
 
 
 def test_currencies(saved):
@@ -197,8 +200,8 @@ def test_spellings_are_judged_on_the_whole_file(saved, tmp_path, monkeypatch, pi
 
 def test_seconds_from_an_unstated_start_are_not_mixed_with_dates(saved):
     rows = "".join(f"c,{20260301 + 500 * row},m,5\n" for row in range(30))
-    with pytest.raises(FraudscoreError, match="start of its own"):
-        read_history(Source(saved("card,time,location,amount\n" + rows)))
+    history = read_history(Source(saved("card,time,location,amount\n" + rows)))
+    assert history.times.tolist() == [(20260301 + 500 * row) * 1000 for row in range(30)]
 
 
 def test_a_long_name_is_whole_in_a_message(saved):

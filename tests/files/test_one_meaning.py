@@ -3,17 +3,22 @@
 import io
 import json
 import random
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import fastavro
+import msgspec
+import numpy as np
 import polars as pl
 import pytest
 
 from fraudscore.files import Source, read_messages
 from fraudscore.files.formats import opening
+from fraudscore.model.errors import EventError
 from fraudscore.model.features.cards.state import CardState
 from fraudscore.stream.kafka.avro.conversion import AvroReader
 from fraudscore.trainer import Settings, read_history, train
+from tests.files.layouts import LAYOUTS, payments, write_table
 
 ROWS = 120
 NAMES = ["id", "card", "time", "location", "amount", "risk", "channel", "label"]
@@ -31,11 +36,14 @@ EVENT_TIMES = [
     lambda time: int(f"{time:%Y%m%d}"),
     lambda time: int(time.timestamp()),
     lambda time: str(int(time.timestamp()) * 1000),
+    lambda time: int(time.timestamp()) * 10**6,
+    lambda time: int(time.timestamp()) * 10**9,
+    lambda time: f"'{time:%Y-%m-%d}'",
 ]
 TABLE_TIMES = [lambda time: f"{time:%d.%m.%Y %H:%M}", lambda time: f"{time:%d %b %Y}"]
 
 
-def plain_and_spelled(seed, times=EVENT_TIMES, amounts=(float, str, " {} ".format)):
+def plain_and_spelled(seed, times=EVENT_TIMES, amounts=(float, str, " {} ".format, "'{}'".format)):
     """Simulated payments at midnight, which every spelling can hold."""
     choose, plain, spelled = random.Random(seed).choice, [], []
     for row in range(ROWS):
@@ -49,10 +57,14 @@ def plain_and_spelled(seed, times=EVENT_TIMES, amounts=(float, str, " {} ".forma
                 choose([f"t{row}", f" t{row}"]),
                 choose([card, float(card), f"{card} "]),
                 choose(times)(time),
-                choose([f"m{shop}", f"m{shop} "]),
+                choose([f"m{shop}", f"m{shop} ", f"'m{shop}'", f'="m{shop}"']),
                 choose(amounts)(amount),
-                choose([None, "", "NA", "n/a", "NaN", "?"] if risk is None else [risk, str(risk)]),
-                choose([channel, f" {channel}"]),
+                choose(
+                    [None, "", "NA", "n/a", "NaN", "?", "\\N", "(null)"]
+                    if risk is None
+                    else [risk, str(risk)]
+                ),
+                choose([channel, f" {channel}", f"'{channel}'"]),
                 fraud,
             ]
         )
@@ -110,7 +122,8 @@ def test_every_way_in_gives_the_plain_rows_values_and_verdicts(model, verdicts, 
 
 
 @pytest.mark.parametrize(
-    ("name", "cell"), [("amount", "1_000"), ("amount", "NA"), ("risk", "1_0"), ("card", " ")]
+    ("name", "cell"),
+    [("amount", "1_000"), ("amount", "NA"), ("risk", "1_0"), ("card", " "), ("location", "\\N")],
 )
 def test_a_wrong_cell_is_a_bad_row_everywhere(model, verdicts, tmp_path, name, cell):
     rows = plain_and_spelled(0)[0]
@@ -127,3 +140,36 @@ def test_json_that_starts_as_events_is_held_to_their_rules_in_training_too(
     rows[-1]["amount"], rows[-2]["time"] = "$5", "14.04.2026"
     path = write_files(tmp_path, rows)[2]
     assert list(history_of(path).events.ids) == [verdict["id"] for verdict in verdicts(model, path)]
+
+
+@pytest.fixture(scope="module")
+def model_of_payments(tmp_path_factory):
+    path = write_table(tmp_path_factory.mktemp("payments"), [each.plain() for each in payments()])[0]
+    return train(read_history(Source(path)), Settings(rounds=40, alert_rate=0.2))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_layout_means_what_the_plain_rows_do_by_every_way_in(model_of_payments, verdicts, tmp_path, name):
+    layout = LAYOUTS[name]
+    rows = [layout.row(each) for each in payments()]
+    plain = [each.plain() | layout.meaning(each) for each in payments()]
+    expected = one_by_one(model_of_payments, plain)
+    assert len({verdict["score"] for verdict in expected}) > 3
+    values = model_of_payments._scorer.decode(list(map(msgspec.json.encode, plain))).transactions
+    for path in write_table(tmp_path, rows):
+        history = read_history(Source(path))
+        assert (history.fields, history.columns.names) == (layout.fields, []), path.name
+        model = msgspec.structs.replace(model_of_payments, fields=history.fields)
+        batches = [list(read_messages(Source(path), reader)) for reader in (model, None)]
+        for sent in batches:
+            events = [value for batch in sent for value in batch.values]
+            for found in history.events.transactions, model._scorer.decode(events).transactions:
+                np.testing.assert_equal(vars(found), vars(values), path.name)
+            assert [key for batch in sent for key in batch.keys] == [row["card"].encode() for row in plain]
+        assert verdicts(model, path) == expected, path.name
+    with suppress(*[] if layout.is_an_event else [EventError]):
+        assert one_by_one(model, rows) == expected
+    if layout.is_an_event:
+        np.testing.assert_equal(
+            vars(model._scorer.decode(list(map(msgspec.json.encode, rows))).transactions), vars(values)
+        )

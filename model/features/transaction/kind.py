@@ -10,7 +10,6 @@ import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
 from fraudscore.model.errors import UsageError
-from fraudscore.model.events import values
 from fraudscore.model.events.batch import Cause, Events, Transactions, reject
 from fraudscore.model.events.fields import Fields, Paths
 from fraudscore.model.events.json_schema import CATEGORY as TEXT
@@ -131,14 +130,16 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
 
     def complete(self, events: Events, fields: Fields) -> Events:
         cards = fields.keys("card")
-        times = values.times(fields.column("time"), fields.name("time"), fields.problems)
+        times, offsets = fields.times("time")
         locations = fields.keys("location")
         amounts = fields.numbers("amount", Cause.INVALID_AMOUNT)
         missing = np.flatnonzero(np.isnan(amounts))
         reject(fields.problems, missing, Cause.MISSING_FIELD, f"`{fields.name('amount')}` is missing")
         coordinates = np.column_stack([fields.numbers("latitude"), fields.numbers("longitude")])
         self.columns.reject_left_out(events, fields)
-        return replace(events, transactions=Transactions(cards, times, locations, amounts, coordinates))
+        return replace(
+            events, transactions=Transactions(cards, times, locations, amounts, coordinates, offsets)
+        )
 
     def add_to_schema(self, schema: Schema, paths: Paths, minor_units: bool) -> None:
         required = {"card": KEY, "time": TIME, "location": KEY, "amount": amount(minor_units, refunds=True)}

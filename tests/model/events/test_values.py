@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from fraudscore.model.events import values
+from fraudscore.model.events.times import event_times
 
 
 @pytest.mark.parametrize("edge", ["0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59-05:00"])
 @pytest.mark.parametrize("neighbour", ["1970-01-02T00:00:00Z", "1970-01-02"])
 def test_a_time_at_the_edge_of_the_calendar_rejects_only_its_row(edge, neighbour):
     problems = {}
-    assert values.times([neighbour, edge], "time", problems).tolist() == [86_400_000, 0]
+    assert event_times([neighbour, edge], "time", problems)[0].tolist() == [86_400_000, 0]
     assert {row: problem.reason for row, problem in problems.items()} == {1: "invalid_field"}
 
 
@@ -26,7 +27,7 @@ def test_a_time_at_the_edge_of_the_calendar_rejects_only_its_row(edge, neighbour
 )
 def test_a_number_that_spells_a_date_is_that_date(written, iso):
     problems = {}
-    assert len(set(values.times([written, iso], "time", problems))) == 1
+    assert len(set(event_times([written, iso], "time", problems)[0])) == 1
     assert not problems
 
 
@@ -34,7 +35,9 @@ def test_a_number_that_spells_a_date_is_that_date(written, iso):
     "odd", ["2026-02-30T12:00:00Z", "2026-03-01T24:00:00Z", "2026-03-01T23:59:60Z", "0000-01-01T00:00:00Z"]
 )
 def test_a_time_means_the_same_whatever_is_beside_it(odd):
-    found = {values.times([odd, other], "time", {})[0] for other in ("2026-03-01T12:00:00Z", "2026-03-01", 5)}
+    found = {
+        event_times([odd, other], "time", {})[0][0] for other in ("2026-03-01T12:00:00Z", "2026-03-01", 5)
+    }
     assert len(found) == 1
 
 

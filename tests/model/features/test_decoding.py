@@ -10,6 +10,7 @@ from fraudscore.model import Scorer
 from fraudscore.model.errors import UsageError
 from fraudscore.model.events import values
 from fraudscore.model.events.json_fields import MAX_DEPTH, MAX_EVENT_BYTES
+from fraudscore.model.events.times import event_times
 from fraudscore.model.features.kinds import Columns
 from fraudscore.stream.kafka.records.columns import Blobs
 from tests.model.examples import encoded, features_model, summary_model
@@ -198,7 +199,7 @@ def test_every_spelling_of_a_time_gives_the_same_moment():
         "1772366400123",
     ]
     problems = {}
-    assert values.times(spellings, "time", problems).tolist() == [1772366400123] * len(spellings)
+    assert event_times(spellings, "time", problems)[0].tolist() == [1772366400123] * len(spellings)
     assert not problems
 
 
@@ -211,7 +212,7 @@ MOMENTS = st.datetimes(timezones=ZONES) | st.datetimes(
 @given(st.lists(st.tuples(MOMENTS, st.sampled_from(["seconds", "microseconds"])), max_size=20))
 def test_iso_times_are_counted_as_python_counts_them(moments):
     texts, problems = [moment.isoformat(timespec=detail) for moment, detail in moments], {}
-    found = values.times(texts, "time", problems)
+    found = event_times(texts, "time", problems)[0]
     for row, moment in enumerate(map(datetime.fromisoformat, texts)):
         since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
         expected = since // timedelta(milliseconds=1)
@@ -220,13 +221,13 @@ def test_iso_times_are_counted_as_python_counts_them(moments):
 
 @pytest.mark.parametrize("count", [15, 16, 65_535, 65_536])
 def test_a_batch_of_any_length_gives_the_same_times(count):
-    assert set(values.times(["2026-03-01T12:00:00Z"] * count, "time", {}).tolist()) == {1772366400000}
+    assert set(event_times(["2026-03-01T12:00:00Z"] * count, "time", {})[0].tolist()) == {1772366400000}
 
 
 @pytest.mark.parametrize(
-    "time", [None, "", "01/02/2026", "2026-13-01", True, -5, 1772366400123456, [1], "nan"]
+    "time", [None, "", "01/02/2026", "2026-13-01", True, -5, 17723664001234567, [1], "nan"]
 )
 def test_a_wrong_time_rejects_only_its_row(time):
     problems = {}
-    assert values.times([1, time, "1970-01-02"], "time", problems).tolist() == [1000, 0, 86_400_000]
+    assert event_times([1, time, "1970-01-02"], "time", problems)[0].tolist() == [1000, 0, 86_400_000]
     assert list(problems) == [1]
