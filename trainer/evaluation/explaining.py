@@ -10,6 +10,7 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import EventError
 from fraudscore.model.events.batch import Events, as_list, fingerprints
 from fraudscore.model.features.cards.state import CardState
+from fraudscore.model.features.entities.recalling import related
 
 Past = Callable[[], Iterable[Events]]
 """Starts a pass over earlier events, in the order in which they arrived."""
@@ -36,10 +37,14 @@ def explain(scorer: Scorer, event: Events, past: Past) -> dict[str, Any]:
     model, history = scorer.model, None
     facts: dict[str, float] = {}
     if event.transactions:
-        cards, earlier = CardState(), _card_before(event, past)
+        known = list(related(event, past())) if event.entities else []
+        cards, earlier = CardState(), _card_before(event, known if event.entities else past())
         for events in earlier:
             cards.admit(events)
         history, facts = cards.admit(event), {"earlier_events": sum(map(len, earlier))}
+        for events in known:
+            assert history.entities is not None
+            history.entities.observe(events)
     verdicts = scorer.score(event, history)
     reasons = sorted(verdicts.explanation(0), key=lambda reason: -reason.contribution)
     if (base := model.detector.raw_base) is not None:
@@ -49,14 +54,14 @@ def explain(scorer: Scorer, event: Events, past: Past) -> dict[str, Any]:
     return verdict | {"threshold": model.policy.threshold} | facts | {"features": features}
 
 
-def _card_before(event: Events, past: Past) -> list[Events]:
+def _card_before(event: Events, past: Iterable[Events]) -> list[Events]:
     """The card's events that arrived before this one or, if it isn't among them, are dated no later."""
     assert event.transactions is not None
     card, time = event.transactions.cards[0], event.transactions.times[0]
     id = fingerprints(as_list(event.ids))
     arrived: list[Events] = []
     dated: list[Events] = []
-    for events in past():
+    for events in past:
         assert events.transactions is not None
         rows = np.flatnonzero(events.good & (events.transactions.cards == card))
         if len(rows):
