@@ -46,7 +46,9 @@ class CardTesting:
         minutes = cards * random.lognormal(-2.5, 0.8)
         return cls(cards, minutes, random.lognormal(1.8, 1.2), *pools.tolist())
 
-    def rows(self, start: int, shop: int, random: np.random.Generator) -> pl.DataFrame:
+    def rows(self, start: int, shops: Ints, cards: int, random: np.random.Generator) -> pl.DataFrame:
+        """None of the stolen cards is among the regular customers' `cards`."""
+
         def pool(size: int) -> Ints:
             return (
                 random.choice(strangers(size, random), self.cards) if size else strangers(self.cards, random)
@@ -55,7 +57,7 @@ class CardTesting:
         return rows_of(
             strangers(self.cards, random),
             start + (random.random(self.cards) * self.minutes * MINUTE).astype(np.int64),
-            np.full(self.cards, shop),
+            np.full(self.cards, random.choice(shops)),
             0.5 + self.usual_amount * random.lognormal(0, 0.4, self.cards),
             fraud=True,
             ip=pool(self.addresses),

@@ -69,7 +69,7 @@ def with_sharing(
         parts.append(fair.with_columns(ip=pl.lit(strangers(1, random)[0], pl.Int64)))
     for size in _sizes(crowds.tested, random, most=12):
         attack = CardTesting.drawn(size, random)
-        parts.append(attack.rows(start(attack.minutes * HOUR / 60), random.choice(online), random))
+        parts.append(attack.rows(start(attack.minutes * HOUR / 60), online, cards, random))
     for size in _sizes(crowds.rings, random):
         parts.append(Ring(size).rows(start(Ring.days * DAY), online, cards, random))
     return pl.concat(parts).with_columns(pl.col("times").clip(0, end - 1))
