@@ -43,8 +43,8 @@ class CardTesting:
         """The attacker varies everything but one thing, and sometimes forgets to vary more."""
         pools = np.where(random.random(3) < 0.25, 1, 0)
         pools[random.choice(3, p=[0.5, 0.3, 0.2])] = 1
-        minutes = cards * random.lognormal(-2.5, 0.8)
-        return cls(cards, minutes, random.lognormal(1.8, 1.2), *pools.tolist())
+        minutes = cards * random.lognormal(-2.0, 1.5)
+        return cls(cards, minutes, random.lognormal(2.3, 1.2), *pools.tolist())
 
     def rows(self, start: int, shops: Ints, cards: int, random: np.random.Generator) -> pl.DataFrame:
         """None of the stolen cards is among the regular customers' `cards`."""

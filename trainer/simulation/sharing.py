@@ -67,7 +67,7 @@ def with_sharing(
     for size in _sizes(crowds.fairs, random):
         fair = innocent(size, 0.1, start(4 * HOUR) + random.integers(4 * HOUR, size=size))
         parts.append(fair.with_columns(ip=pl.lit(strangers(1, random)[0], pl.Int64)))
-    for size in _sizes(crowds.tested, random, most=12):
+    for size in _sizes(crowds.tested, random, most=16):
         attack = CardTesting.drawn(size, random)
         parts.append(attack.rows(start(attack.minutes * HOUR / 60), online, cards, random))
     for size in _sizes(crowds.rings, random):

@@ -1,6 +1,6 @@
 """The names, meanings and sentences of an entity's features. None of them shows the entity's value."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from fraudscore.model.features.entities.windows import WINDOWS
@@ -31,7 +31,21 @@ def known_of_entity(name: str, of_location: Iterable[Feature]) -> list[Feature]:
     ]
 
 
-def of_entity(name: str) -> Iterator[Feature]:
+def of_entities(names: Sequence[str]) -> list[Feature]:
+    """Each one's own, and then the busiest's, by which an attack on one entity teaches about all of them."""
+    busiest = [
+        Feature(
+            f"busiest_entity_over_usual_{window}",
+            f"The largest of the entities' `over_usual_{window}`",
+            f"One of this payment's entities had {{value}} times its usual payments in {span}",
+            "The payment has none of the entities",
+        )
+        for window, span in _SPOKEN.items()
+    ]
+    return [feature for name in names for feature in _of_entity(name)] + (busiest if names else [])
+
+
+def _of_entity(name: str) -> Iterator[Feature]:
     """In the order in which `read_windows` writes them."""
     said, absent = _literal(name), f"The payment has no {name}"
 

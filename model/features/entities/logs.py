@@ -59,12 +59,11 @@ class Logs:
         self._end = _merge(self.heads, self.entries, self._end, order, new)
         return late
 
-    def places(self) -> tuple[Ints, Ints]:
-        """Every entry's slot, and its place in `entries`."""
+    def places(self) -> Ints:
+        """Where in `entries` there is one."""
         heads = self.heads[: self.size]
         counts = heads["count"].astype(np.int64)
-        slots = np.repeat(np.arange(self.size), counts)
-        return slots, (heads["start"] - counts.cumsum() + counts)[slots] + np.arange(len(slots))
+        return np.repeat(heads["start"] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
 
     def keep(self, spans: Ints) -> Codes:
         """Drop what is dated outside these ranges, and the keys left empty. Gives each slot's successor."""

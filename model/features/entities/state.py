@@ -1,7 +1,7 @@
 """Every entity's recent payments, as a set: neither order nor repetition of `observe` changes a feature."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +19,7 @@ from fraudscore.model.features.entities.windows import (
     MEMORY,
     VALUE_ENTRY,
     WIDTH,
+    fill_busiest,
     read_windows,
 )
 
@@ -29,7 +30,7 @@ ERA = 256 * DAY
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 # A payment as one entity saw it. `value` and `card` are fingerprints, mixed with the era.
-SIGHTING = np.dtype(
+_SIGHTING = np.dtype(
     [
         ("value", "<u8"),
         ("card", "<u8"),
@@ -67,19 +68,10 @@ class Entity:
         )
         return late
 
-    def sightings(self) -> Records:
-        slots, places = self.values.places()
-        seen, entries = np.empty(len(slots), SIGHTING), self.values.entries
-        for name in "time", "tag", "amount", "currency":
-            seen[name] = entries[name][places]
-        seen["value"] = self.values.heads["key"][slots]
-        seen["card"] = self.cards.heads["key"][entries["other"][places]]
-        return seen
-
     def keep(self, spans: Ints) -> None:
         value_slots, card_slots = self.values.keep(spans), self.cards.keep(spans)
         for logs, successors in (self.values, card_slots), (self.cards, value_slots):
-            others, places = logs.entries["other"], logs.places()[1]
+            others, places = logs.entries["other"], logs.places()
             others[places] = successors[others[places]]
 
 
@@ -88,7 +80,7 @@ class EntityState:
 
     def __init__(self) -> None:
         self.entities: defaultdict[str, Entity] = defaultdict(Entity)
-        self.currencies: dict[str, int] = {"": 0}
+        self._currencies: dict[str, int] = {"": 0}
         self._money, self._rates_number = Money(), 0
         self._days: set[int] = set()
 
@@ -114,12 +106,12 @@ class EntityState:
                     late[some] |= self.entities[name].add(_in_era(part, ahead))
         return int(np.count_nonzero(late))
 
-    def fill(self, names: Iterable[str], events: Events, money: Money, out: Floats, column: int) -> None:
-        """Write WIDTH features for each of these entities, from `column` on. NaN where an event has none."""
+    def fill(self, names: Sequence[str], events: Events, money: Money, out: Floats, column: int) -> None:
+        """Write `of_entities(names)` into `out`, from `column` on. NaN where an event has no value."""
         shared = self._shared(events)
         if (money.base, money.rates) != (self._money.base, self._money.rates):
             self._money, self._rates_number = money, self._rates_number + 1
-        rates = np.nan_to_num([money.rate(code) if code else 1.0 for code in self.currencies])
+        rates = np.nan_to_num([money.rate(code) if code else 1.0 for code in self._currencies])
         for name in names:
             entity, (rows, seen) = self.entities[name], _sightings(events, name, shared)
             slots, asked = entity.entries(_in_era(seen, 0))
@@ -128,6 +120,7 @@ class EntityState:
             logs = entity.values.heads, entity.values.entries, entity.cards.heads, entity.cards.entries
             read_windows(*logs, asked, slots, rows, rates, self._rates_number, out, column)
             column += WIDTH
+        fill_busiest(out, column, len(names))
 
     def forget(self, days: Iterable[int]) -> None:
         """Keep only what events around these days, counted from 1970, can see.
@@ -141,12 +134,12 @@ class EntityState:
         for entity in self.entities.values():
             entity.keep(np.array(spans, np.int64).reshape(-1, 2))
 
-    def currency_number(self, code: str) -> int:
-        return self.currencies.setdefault(code, len(self.currencies))
+    def _currency_number(self, code: str) -> int:
+        return self._currencies.setdefault(code, len(self._currencies))
 
     def _shared(self, events: Events) -> Records:
         """A sighting for each event, with what is the same for all entities."""
-        batch, seen = events.transactions, np.zeros(len(events), SIGHTING)
+        batch, seen = events.transactions, np.zeros(len(events), _SIGHTING)
         assert batch is not None
         seen["card"], seen["time"], seen["amount"] = batch.cards, batch.times, batch.amounts
         seen["tag"] = fingerprints(events.ids) >> np.uint64(CONTENT_BITS + 2) << np.uint64(CONTENT_BITS)
@@ -156,7 +149,7 @@ class EntityState:
             codes = (
                 currency_code(name) if good else "" for name, good in zip(texts.values, used, strict=True)
             )
-            seen["currency"] = texts.spread(list(map(self.currency_number, codes)), 0)
+            seen["currency"] = texts.spread(list(map(self._currency_number, codes)), 0)
         return seen
 
 

@@ -208,3 +208,14 @@ def read_windows(
             out[row, at + COUNT], out[row, at + SPEND] = payments, spent / _PARTS
             out[row, at + CARDS] = _cards(entries, start, count, edge, window) + (not present)
             out[row, at + OVER_USUAL] = payments / (1 + before * length / lasted)
+
+
+@kernel
+def fill_busiest(out: Floats, column: int, entities: int) -> None:
+    """From `column` on, each window's largest OVER_USUAL among the entities whose features lie before it."""
+    for row in range(len(out)):
+        for window in range(_LAST):
+            most = math.nan
+            for start in range(column - entities * WIDTH, column, WIDTH):
+                most = np.fmax(most, out[row, start + EACH * window + OVER_USUAL])
+            out[row, column + window] = most

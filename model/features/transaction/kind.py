@@ -18,7 +18,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.retention import HOUR
-from fraudscore.model.features.entities.declarations import known_of_entity, of_entity
+from fraudscore.model.features.entities.declarations import known_of_entity, of_entities
 from fraudscore.model.features.feature import Feature
 from fraudscore.model.features.kind import Kind
 from fraudscore.model.features.transaction.declarations import (
@@ -93,7 +93,7 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             "columns": self.columns.features,
             "sequence": SEQUENCE if later else (),
             "habits": [feature for column in sorted(self.medians) for feature in of_category(column)],
-            "entities": [feature for name in self.columns.entities for feature in of_entity(name)],
+            "entities": of_entities(self.columns.entities),
             **{
                 known_group(name): known_of_entity(name, KNOWN_FRAUD) for name in sorted(self.known_by_entity)
             },

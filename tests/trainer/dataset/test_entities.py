@@ -162,3 +162,12 @@ def test_refresh_changes_only_the_tables(world, fraudscore, tmp_path):
         with pytest.raises(FraudscoreError, match=why):
             refresh(registry, Source(table))
     assert len(registry.entries()) == 2
+
+
+def test_the_busiest_entity_is_the_one_furthest_above_its_usual(world):
+    features = pl.DataFrame(world.expected, world.model.kind.names[world.windows], orient="row").fill_nan(
+        None
+    )
+    for window in "1m", "10m", "1h", "24h":
+        each = features.select(f"{name}_over_usual_{window}" for name in ENTITIES)
+        assert features[f"busiest_entity_over_usual_{window}"].equals(each.max_horizontal())

@@ -37,9 +37,9 @@ def events_of(payments):
 
 
 def read(state, payments, money=MONEY):
-    out = np.zeros((len(payments), WIDTH))
+    out = np.zeros((len(payments), WIDTH + 4))
     state.fill(["ip"], events_of(payments), money, out, 0)
-    return out
+    return out[:, :WIDTH]
 
 
 def random_payments(rng, count, start=START):

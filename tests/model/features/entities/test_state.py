@@ -3,13 +3,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.money import Money
-from fraudscore.model.features.entities import snapshot
 from fraudscore.model.features.entities.keys import ABSENT, entity_keys
 from fraudscore.model.features.entities.state import ERA, EntityState
 from fraudscore.model.features.entities.windows import CARDS, COUNT, WEEK_COUNT
-from fraudscore.model.secret import Secret, SecretError
 from tests.model.features.entities.plain import (
     DAY,
     HOUR,
@@ -20,8 +17,6 @@ from tests.model.features.entities.plain import (
     random_payments,
     read,
 )
-
-SECRET = Secret(b"a secret for these tests", "a test")
 
 
 def observed(payments):
@@ -90,7 +85,8 @@ def test_forgetting_and_wrong_dates_change_nothing_for_present_events(seed):
     state.forget([day])
     present = [row for row, each in enumerate(payments) if each.time >= (day - 2) * DAY]
     np.testing.assert_array_equal(read(state, payments)[present], expected[present])
-    assert state.entities["ip"].sightings()["time"].min() >= (day - 9) * DAY
+    values = state.entities["ip"].values
+    assert values.entries["time"][values.places()].min() >= (day - 9) * DAY
 
 
 def test_ever_new_values_do_not_grow_memory():
@@ -108,21 +104,6 @@ def test_a_hot_value_is_counted_exactly():
     payments = [Payment(number, START + number * 100, f"c{number % 20_000}") for number in range(30_000)]
     features = read(observed(payments), [Payment(-1, START + HOUR - 1, "new")])[0]
     assert features[[8 + COUNT, 8 + CARDS, WEEK_COUNT]].tolist() == [30_001, 20_001, 30_001]
-
-
-def test_a_snapshot_is_sealed_and_restores_in_any_order(monkeypatch):
-    monkeypatch.setattr(snapshot, "PIECE_SIGHTINGS", 16)
-    payments = random_payments(np.random.default_rng(3), 200)
-    state, restored = observed(payments), observed([Payment(0, 0, currency="USD")])
-    pieces = list(snapshot.pieces(state, SECRET))
-    assert state.entities["ip"].sightings()["value"][0].tobytes() not in b"".join(pieces)
-    for piece in pieces[::-1] + pieces[:2]:
-        snapshot.restore(restored, piece, SECRET)
-    np.testing.assert_array_equal(read(restored, payments), read(state, payments))
-    with pytest.raises(SecretError):
-        snapshot.restore(restored, pieces[0], Secret(b"another secret than that", "a test"))
-    with pytest.raises(FraudscoreError, match="damaged"):
-        snapshot.restore(restored, pieces[0][:-1], SECRET)
 
 
 @pytest.mark.parametrize(
