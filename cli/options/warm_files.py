@@ -11,13 +11,13 @@ from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.batch import as_list
 from fraudscore.model.features.decoding import ROLES
 from fraudscore.stream.kafka.records.columns import Blobs
-from fraudscore.stream.scoring.file_history import FileHistory
+from fraudscore.stream.scoring.file_history import FileHistory, HistoryReader
 lazy from fraudscore.files import BadRows, join_events, read_events
 
 
 def history_reader(
     paths: Sequence[Path], options: FileOptions, model: Model, progressed: Callable[[], None] = lambda: None
-) -> Callable[[], FileHistory]:
+) -> HistoryReader:
     """The files are read only when a partition has no state yet, but a missing one is reported now."""
     for path in paths:
         path.stat()
@@ -25,9 +25,9 @@ def history_reader(
     # The stream's name for a role is only tried first, but its name for a feature would be required.
     roles = {role: name for role, name in source.fields.items() if role in ROLES}
     source = replace(source, warm=tuple(paths), fields=roles)
-    scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=["card"])
 
-    def read() -> FileHistory:
+    def read(model: Model = model) -> FileHistory:
+        scorer = Scorer(model, fields=source.fields, minor_units=source.minor_units, copy=["card"])
         # These bring in Polars, which a worker whose state is already in Kafka never needs.
 
         bad, batches, keys = BadRows(), [], []

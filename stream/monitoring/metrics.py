@@ -41,6 +41,11 @@ class Metrics:
         )
         self.aborted = self._counter("fraudscore_aborted_transactions_total", "Writes that had to be redone")
         self.skipped = self._counter("fraudscore_skipped_offsets_total", "Offsets that retention took first")
+        self.late = self._counter(
+            "fraudscore_late_events_total", "Events too late for their entities' time rule"
+        )
+        self.entity_values = self._gauge("fraudscore_entity_values", "Values of entities in memory")
+        self.entity_bytes = self._gauge("fraudscore_entity_state_bytes", "Memory that entities take")
 
     def _declare_health(self) -> None:
         self.ready = self._gauge("fraudscore_ready", "1 when /readyz passes")

@@ -205,6 +205,13 @@ class Monitor:
     def skipped(self, offsets: int) -> None:
         self.metrics.skipped.inc(offsets)
 
+    def late(self, events: int) -> None:
+        self.metrics.late.inc(events)
+
+    def entities(self, values: int, size: int) -> None:
+        self.metrics.entity_values.set(values)
+        self.metrics.entity_bytes.set(size)
+
     def restored(self, seconds: float) -> None:
         self.metrics.restore.set(seconds)
 

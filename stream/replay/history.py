@@ -15,9 +15,10 @@ from fraudscore.stream.kafka.ranges import Range, describe_oldest
 from fraudscore.stream.kafka.records.columns import Records
 from fraudscore.stream.kafka.wire.cluster import Cluster
 from fraudscore.stream.kafka.wire.fetcher import Fetched
+from fraudscore.stream.scoring.entities.pacing import paced
 from fraudscore.stream.scoring.file_history import FileHistory, rows_by_partition
 from fraudscore.stream.scoring.merging import merged
-from fraudscore.stream.scoring.step import Step
+from fraudscore.stream.scoring.step import SplitState, Step
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +35,17 @@ class Cards:
         self._cut: dict[int, float | None] = {p: None for p, oldest in span.oldest.items() if oldest > 0}
         self.cut_short = False
 
-    def read(self, span: Range, task: str) -> AsyncGenerator[Fetched]:
+    def read(self, span: Range, task: str, *, scoring: bool = False) -> AsyncGenerator[Fetched]:
+        if self._step.placement and scoring:
+            return span.read(self._cluster, task, lambda it: paced(it, span.starts, lambda: self._step))
         if self._step.placement:
             return span.read(self._cluster, task)
         return span.read(self._cluster, task, lambda fetcher: merged(fetcher, lambda: self._step))
 
-    def pieces(self, records: Records) -> list[tuple[Records, CardState]]:
+    def split(self, records: Records) -> CardState | SplitState:
         if self._step.placement is None:
-            return [(records, self._states[0])]
-        return [(piece, self._states[partition]) for partition, piece in records.by_partition()]
+            return self._states[0]
+        return SplitState([(self._states[partition], rows) for partition, rows in records.runs()])
 
     async def warm(self, files: FileHistory | None) -> None:
         if files:
@@ -52,10 +55,9 @@ class Cards:
             async for fetched in fetches:
                 await self._step.codec.prepare(fetched.records)
                 for records in fetched.records.slices():
-                    for piece, state in self.pieces(records):
-                        events = self._step.decode(piece)
-                        state.admit(events)
-                        self._first_times(piece, events)
+                    events = self._step.decode(records)
+                    self.split(records).admit(events)
+                    self._first_times(records, events)
 
     def check_reach(self, records: Records, events: Events) -> None:
         """Say so, once, if the first events scored look back further than the topic still goes."""

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +23,8 @@ from fraudscore.stream.replay.changes import Changes
 from fraudscore.stream.replay.files import Write, drafting, verdict_file
 from fraudscore.stream.replay.history import Cards
 from fraudscore.stream.replay.publishing import Publisher
-from fraudscore.stream.scoring.file_history import FileHistory
+from fraudscore.stream.scoring.entities.follower import Follower
+from fraudscore.stream.scoring.file_history import HistoryReader
 from fraudscore.stream.scoring.placement import Placement
 from fraudscore.stream.scoring.sampling import refuse_misfit
 from fraudscore.stream.scoring.step import Scored, Step
@@ -50,7 +51,7 @@ class Replay:
     changes: Path | None = None
     repartition: bool = False
     partitioner: str | None = None
-    read_history: Callable[[], FileHistory] | None = None
+    read_history: HistoryReader | None = None
 
     def __post_init__(self) -> None:
         if (self.output and self.out) or not (self.output or self.out or self.against):
@@ -129,13 +130,16 @@ class _Run:
     async def score(self) -> None:
         if self._cards:
             await self._cards.warm(self._job.read_history() if self._job.read_history else None)
+        follower = Follower(self._job.input, self._job.read_history)
+        await follower.begin(self._cluster, self._step, self._job.input, self._span.starts)
         async with aclosing(self._fetches()) as fetches:
             async for fetched in fetches:
                 await self._step.codec.prepare(fetched.records)
                 moved: Offsets = {}
                 for records in fetched.records.slices():
-                    for piece, state in self._cards.pieces(records) if self._cards else [(records, None)]:
-                        self._deliver(piece, self._step.score(piece, state))
+                    decoded = await follower.prepare(self._cluster, self._step, records, fetched)
+                    cards = self._cards.split(records) if self._cards else None
+                    self._deliver(records, self._step.score(records, cards, decoded))
                     moved |= records.next_offsets()
                     await asyncio.sleep(0)  # The next fetch and the last commit go on meanwhile.
                 if isinstance(self._sink, Publisher):
@@ -148,7 +152,7 @@ class _Run:
 
     def _fetches(self) -> AsyncGenerator[Fetched]:
         if self._cards:
-            return self._cards.read(self._span, "replaying")
+            return self._cards.read(self._span, "replaying", scoring=True)
         return self._span.read(self._cluster, "replaying")
 
     def _deliver(self, records: Records, scored: Scored) -> None:

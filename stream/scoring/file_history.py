@@ -4,10 +4,12 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from fraudscore.model.arrays import Ints, Keys
+from fraudscore.model.decision.model import Model
 from fraudscore.model.events.batch import Events
 from fraudscore.stream.kafka.records.columns import Blobs
 from fraudscore.stream.kafka.wire.cluster import Cluster
@@ -57,6 +59,11 @@ class FileHistory:
                 gap / _HOUR_MS, topic,
             )  # fmt: skip
         return np.flatnonzero(self.events.good & ~np.isin(_identities(self.events), np.concatenate(seen)))
+
+
+class HistoryReader(Protocol):
+    def __call__(self, model: Model = ...) -> FileHistory:
+        """Read the files for `model`, or else for the one that the command began with."""
 
 
 def rows_by_partition(rows: Ints, homes: Sequence[Ints], partitions: Iterable[int]) -> Mapping[int, Ints]:

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fraudscore.model.features.cards.changelog import StoredCardState
+from fraudscore.model.features.entities.state import EntityState
 from fraudscore.stream.kafka.avro.codec import Codec
 from fraudscore.stream.kafka.records.building import BatchBuilder
 from fraudscore.stream.kafka.records.columns import Blobs
@@ -22,6 +25,11 @@ def precompile(step: Step, stateful: bool) -> None:
     builder.add(Blobs.of([b"1"]), Blobs.of([_EVENT]), Blobs.of([_HEADERS]))
     reader.add(0, builder.take()[0].encode(), 0)
     records, state = reader.finish(), StoredCardState() if stateful else None
-    step.publish("", records, step.score(records, state), Outbox(builder, builder))
+    decoded, entities = step.read(records), EntityState()
+    if step.entities:
+        entities.observe(replace(decoded.events, problems={}, entities={"": np.ones(1, np.uint64)}))
+        entities.forget([0])
+    scored = step.score(records, state, replace(decoded, entities=entities))
+    step.publish("", records, scored, Outbox(builder, builder))
     if state is not None:
         state.changes()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fraudscore.model.events.batch import Cause, Events, Problem, Problems
 from fraudscore.model.features.cards.history import CardHistory
 from fraudscore.model.features.cards.retention import ENTRY
 from fraudscore.model.features.cards.state import CardState, joined
+from fraudscore.model.features.entities.state import EntityState
 from fraudscore.stream.kafka.avro.codec import Codec
 from fraudscore.stream.kafka.records.columns import Blobs, Records
 from fraudscore.stream.kafka.records.compression import MAX_BATCH_BYTES
@@ -22,6 +24,34 @@ from fraudscore.stream.scoring.placement import Placement
 _UNREAD = Problem(
     Cause.TOO_LARGE, f"its batch is damaged, or decompresses to over {MAX_BATCH_BYTES >> 20} MiB"
 )
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Events before their keys are checked. One with a wrong key counts for its entities, as in a file."""
+
+    scorer: Scorer
+    values: Blobs  # The events as JSON.
+    events: Events
+    shadow: Events | None
+    entities: EntityState | None = None  # Once it holds all that the events may see.
+
+    @cached_property
+    def times(self) -> Ints:
+        """Of the good transactions."""
+        assert self.events.transactions is not None
+        return self.events.transactions.times[self.events.good]
+
+    @property
+    def watched(self) -> Events:
+        """With the entities of both models."""
+        if self.shadow is None:
+            return self.events
+        return replace(self.events, entities=self.shadow.entities | self.events.entities)
+
+    def take(self, rows: Ints) -> Decoded:
+        shadow = None if self.shadow is None else self.shadow.take(rows)
+        return Decoded(self.scorer, self.values.take(rows), self.events.take(rows), shadow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,21 +89,38 @@ class Step:
     shadow: Scorer | None = None
     placement: Placement | None = None
 
+    @property
+    def entities(self) -> dict[str, str]:
+        """Those of either model, each with the fields that it is read from."""
+        scorers = filter(None, (self.shadow, self.scorer))
+        return {
+            name: repr(it.decoder.paths[name]) for it in scorers for name in it.model.kind.columns.entities
+        }
+
+    def read(self, records: Records) -> Decoded:
+        values, events = self._decode(records)
+        return Decoded(self.scorer, values, events, self.shadow.decode(values) if self.shadow else None)
+
     def decode(self, records: Records) -> Events:
-        return self._decode(records)[1]
+        return self._placed(records, self._decode(records)[1])
 
     def warm(self, records: Records, state: CardState | SplitState) -> None:
         """Add events to their cards' history, and score none."""
         state.admit(self.decode(records))
 
-    def score(self, records: Records, state: CardState | SplitState | None = None) -> Scored:
-        values, events = self._decode(records)
-        history = None if state is None else state.admit(events)
+    def score(
+        self, records: Records, state: CardState | SplitState | None = None, decoded: Decoded | None = None
+    ) -> Scored:
+        """With entities it needs `decoded`, as a follower has prepared it."""
+        decoded = decoded or self.read(records)
+        events = self._placed(records, decoded.events)
+        history = None if state is None else replace(state.admit(events), entities=decoded.entities)
         verdicts = self.scorer.score(events, history, _arrivals(self.scorer, records))
-        if self.shadow is None:
-            return Scored(values, verdicts)
-        theirs = _rejecting(self.shadow.decode(values), events.problems)
-        return Scored(values, verdicts, self.shadow.score(theirs, history, _arrivals(self.shadow, records)))
+        if self.shadow is None or decoded.shadow is None:
+            return Scored(decoded.values, verdicts)
+        theirs = _rejecting(decoded.shadow, events.problems)
+        shadow = self.shadow.score(theirs, history, _arrivals(self.shadow, records))
+        return Scored(decoded.values, verdicts, shadow)
 
     def refuse(self, records: Records, problems: Sequence[Problem]) -> Scored:
         """Records that can't be scored, each with its problem."""
@@ -95,8 +142,10 @@ class Step:
     def _decode(self, records: Records) -> tuple[Blobs, Events]:
         values, problems = self.codec.to_json(records)
         unread = dict.fromkeys((records.values.sizes == UNREAD).nonzero()[0].tolist(), _UNREAD)
-        events = _rejecting(self.scorer.decode(values), problems | unread)
-        return values, _rejecting(events, self.placement.problems(records, events) if self.placement else {})
+        return values, _rejecting(self.scorer.decode(values), problems | unread)
+
+    def _placed(self, records: Records, events: Events) -> Events:
+        return _rejecting(events, self.placement.problems(records, events)) if self.placement else events
 
 
 def _arrivals(scorer: Scorer, records: Records) -> Ints:

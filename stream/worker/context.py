@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.stream.kafka import topics
@@ -14,7 +15,8 @@ from fraudscore.stream.kafka.records.building import DEFAULT_MAX_BYTES, BatchBui
 from fraudscore.stream.kafka.wire.cluster import Cluster
 from fraudscore.stream.kafka.wire.offsets import LATEST, list_offsets
 from fraudscore.stream.monitoring.monitor import Monitor
-from fraudscore.stream.scoring.file_history import FileHistory
+from fraudscore.stream.scoring.entities.follower import Follower
+from fraudscore.stream.scoring.file_history import HistoryReader
 from fraudscore.stream.scoring.placement import Placement
 from fraudscore.stream.scoring.step import Step
 from fraudscore.stream.worker import state
@@ -33,7 +35,7 @@ class WorkerContext:
     models: Models
     codec: Codec
     monitor: Monitor
-    read_history: Callable[[], FileHistory] | None = None
+    read_history: HistoryReader | None = None
     max_bytes: dict[str, int] = field(default_factory=dict)  # For each topic that the worker writes.
     compacted: set[str] = field(default_factory=set)  # Those of them that need a key in every record.
     starts: dict[int, int] = field(default_factory=dict)  # What --start meant when the worker began.
@@ -41,6 +43,10 @@ class WorkerContext:
     output_used: bool = False  # Whether the output may hold verdicts of this group.
     placement: Placement | None = None
     kept: dict[int, state.PartitionState] = field(default_factory=dict)
+
+    @cached_property
+    def follower(self) -> Follower:
+        return Follower(self.settings.input, self.read_history, self.monitor.progressed, self.monitor.late)
 
     @property
     def stateful(self) -> bool:

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from fraudscore.model.arrays import Bools
 from fraudscore.stream.kafka.records.columns import Records
 from fraudscore.stream.kafka.wire.cluster import BrokerError, Cluster
-from fraudscore.stream.kafka.wire.fetcher import Fetcher
+from fraudscore.stream.kafka.wire.fetcher import Fetched, Fetcher
 from fraudscore.stream.kafka.wire.offsets import Group, confirm_membership
 from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
 from fraudscore.stream.kafka.wire.writer import Place, Writer
+from fraudscore.stream.scoring.entities.pacing import paced
 from fraudscore.stream.scoring.merging import merged
 from fraudscore.stream.scoring.step import SplitState
 from fraudscore.stream.waiting import cancel, together
@@ -102,12 +102,15 @@ class Session:
 
     async def _consume(self, topic: str, starts: Mapping[int, int]) -> None:
         fetcher = Fetcher(self._cluster, topic, starts)
-        regrouping = self._settings.repartition and topic == self._settings.input
-        async with aclosing(merged(fetcher, self._context.step) if regrouping else aiter(fetcher)) as fetches:
+        if not self._settings.repartition:
+            fetches = paced(fetcher, starts, self._context.step)
+        else:
+            fetches = merged(fetcher, self._context.step) if topic == self._settings.input else aiter(fetcher)
+        async with aclosing(fetches):
             async for fetched in fetches:
                 for records in fetched.records.slices():
                     await self._committer.make_room()
-                    work = await self._prepare(topic, records)
+                    work = await self._prepare(fetched, records)
                     await self._deliver(topic, int(records.partitions[0]), work)
                     for _ in range(_TURNS if fetched.behind else 0):
                         await asyncio.sleep(0)
@@ -115,18 +118,17 @@ class Session:
                 if not fetched.behind:
                     await self._committer.hurry(more_expected=fetcher.awaits_answers)
 
-    async def _prepare(self, topic: str, records: Records) -> Callable[[], None]:
+    async def _prepare(self, fetched: Fetched, records: Records) -> Callable[[], None]:
         """Do all the waiting here, so that the work and its offsets reach the committer in one piece."""
+        topic = fetched.topic
         if topic == self._settings.repartition_topic:
-            original, live = unwrap(topic, records)
-            await self._context.codec.prepare(original)
-            handle = partial(self._score_regrouped, records, original, live)
+            handle = await self._prepare_regrouped(fetched, records)
         else:
             await self._context.codec.prepare(records)
             handle = (
                 partial(self._forward, records)
                 if self._settings.repartition
-                else partial(self._score, records, records)
+                else await self._prepare_scoring(fetched, records, records)
             )
 
         def work() -> None:
@@ -141,22 +143,36 @@ class Session:
 
         return work
 
-    def _score_regrouped(self, homes: Records, records: Records, live: Bools) -> None:
-        if not live.all():
-            rows = np.flatnonzero(~live)
-            self._context.step().warm(records.take(rows), self._cards(homes.take(rows)))
-        if live.any():
-            rows = np.flatnonzero(live)
-            self._score(homes.take(rows), records.take(rows))
+    async def _prepare_regrouped(self, fetched: Fetched, homes: Records) -> Callable[[], None]:
+        records, live = unwrap(fetched.topic, homes)
+        await self._context.codec.prepare(records)
+        early, due = np.flatnonzero(~live), np.flatnonzero(live)
+        score = await self._prepare_scoring(fetched, homes.take(due), records.take(due)) if len(due) else None
 
-    def _score(self, homes: Records, records: Records) -> None:
+        def handle() -> None:
+            if len(early):
+                self._context.step().warm(records.take(early), self._cards(homes.take(early)))
+            if score:
+                score()
+
+        return handle
+
+    async def _prepare_scoring(
+        self, fetched: Fetched, homes: Records, records: Records
+    ) -> Callable[[], None]:
         """`homes` are the same events as they lie in the topic whose partitions hold the card state."""
+        # Entities are read for this model, so it scores even if another is promoted meanwhile.
         step = self._context.step()
-        scored = step.score(records, self._cards(homes) if self._context.stateful else None)
-        self._committer.count(
-            step.publish(self._settings.input, records, scored, self._committer.outbox), records
-        )
-        self._context.models.remember(scored)
+        decoded = await self._context.follower.prepare(self._cluster, step, records, fetched)
+
+        def score() -> None:
+            scored = step.score(records, self._cards(homes) if self._context.stateful else None, decoded)
+            self._committer.count(
+                step.publish(self._settings.input, records, scored, self._committer.outbox), records
+            )
+            self._context.models.remember(scored)
+
+        return score
 
     def _cards(self, homes: Records) -> SplitState:
         return SplitState(

@@ -53,6 +53,8 @@ class Watch:
 
     def report_cards(self) -> None:
         self._monitor.cards(sum(len(state.cards) for state in self._committer.states.values()))
+        tally = self._context.follower.tally
+        self._monitor.entities(*(len(tally.state), tally.state.nbytes) if tally else (0, 0))
 
     async def _look_at_topics(self) -> dict[str, int]:
         topics = {*self._context.max_bytes, self._settings.input}

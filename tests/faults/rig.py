@@ -101,7 +101,10 @@ class Rig(ExitStack):
         self._flush()
 
     def _queue(self, count):
-        for key, value in self.take(count):
+        burst, first = self.workload.burst, self.sent
+        for row, (key, value) in enumerate(self.take(count), first):
+            if burst and not row % burst:
+                self._flush()
             while True:
                 try:
                     self._producer.produce(self.input, value, key)

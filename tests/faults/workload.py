@@ -1,6 +1,6 @@
 """Seeded, simulated events, a model for them, and what an undisturbed run makes of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.detectors.stumps import Stumps
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.cards.state import CardState
-from fraudscore.model.features.kinds import SummaryKind
+from fraudscore.model.features.entities.windows import SETTLING
+from fraudscore.model.features.kinds import Columns, SummaryKind
 from fraudscore.model.features.transaction import TransactionKind
 from fraudscore.model.storage.model_file import save
 from tests.faults.process import SECRET
@@ -50,6 +51,7 @@ class Workload:
     model: Path
     events: pl.DataFrame
     expected: np.ndarray
+    burst: int = 0  # If set, each run of this many events must be in the topic before the next is sent.
 
     def __len__(self):
         return len(self.expected)
@@ -85,6 +87,37 @@ def transactions(folder, count, seed=0, cards=500, days=60, cards_last_days=None
     return _finish(
         folder, TransactionKind(NOTHING_KNOWN, *_places(random)), pl.DataFrame(columns), value, random
     )
+
+
+def entities(folder, count, seed=0, cards=500, days=30, burst=50):
+    """Cards that share addresses, devices and emails.
+
+    The feed is far quicker than the events' own time. To keep to the time rule it comes in bursts, each too
+    short for its events to see one another. Many bursts follow the last one within seconds.
+    """
+    random, bursts = np.random.default_rng(seed), -(-count // burst)
+    pauses = SETTLING + random.exponential(2 * days * DAY_MS / bursts, bursts) * random.integers(0, 2, bursts)
+    card = random.integers(0, cards, count)
+    columns = {
+        "card": card,
+        "time": START_MS
+        + (pauses.astype(np.int64).cumsum().repeat(burst)[:count])
+        + np.arange(count) % burst,
+        "location": random.integers(0, LOCATIONS + 3, count),
+        "amount": random.lognormal(3.5, 1, count).round(2),
+        "ip": random.zipf(1.2, count) % (10 * cards),
+        "device": card // 2 + random.integers(0, 3, count),
+        "email": random.integers(0, cards, count),
+    }
+    template = '{{"id":{},"card":"{}","time":{},"location":{},"amount":{},'
+    template += '"ip":"{}-{}","device":{},"email":"{}@x.example"}}'
+    value = pl.format(
+        template, "id", "key", "time", "location", "amount", pl.lit(SECRET), "ip", "device", "email"
+    )
+    kind = TransactionKind(
+        NOTHING_KNOWN, *_places(random), columns=Columns(entities=("device", "email", "ip"))
+    )
+    return replace(_finish(folder, kind, pl.DataFrame(columns), value, random), burst=burst)
 
 
 def _places(random):

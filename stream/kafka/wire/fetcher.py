@@ -39,12 +39,15 @@ class Fetched:
 class Fetcher:
     """Iterating gives what each broker answers, which may be nothing. On a backlog it fetches ahead.
 
-    With `ends` it stops at those offsets, and otherwise follows the topic for ever.
+    With `ends` it stops at those offsets, and otherwise follows the topic for ever. A `glance` takes one
+    answer for each partition, without waiting for records, and beside any other fetch of the topic.
     """
 
     def __init__(
-        self, cluster: Cluster, topic: str, starts: Mapping[int, int], ends: Mapping[int, int] | None = None
-    ) -> None:
+        self, cluster: Cluster, topic: str, starts: Mapping[int, int], ends: Mapping[int, int] | None = None,
+        *, glance: bool = False,
+    ) -> None:  # fmt: skip
+        self._glance = glance
         self._cluster = cluster
         self._topic = topic
         self._topic_id: str | None = None
@@ -112,9 +115,11 @@ class Fetcher:
                 self._cluster.refresh_soon()
             elif node not in busy:
                 wanted = [(p, self._positions[p], self.partition_bytes) for p in partitions]
-                wait = 1 if self.paused & self._behind else WAIT_MS
+                wait = 0 if self._glance else 1 if self.paused & self._behind else WAIT_MS
                 request = Fetch(self._topic, self._topic_id, wanted, wait, share)
-                task = asyncio.create_task(self._cluster.send(node, request, lane=self._topic))
+                task = asyncio.create_task(
+                    self._cluster.send(node, request, lane=(self._topic, self._glance))
+                )
                 self._requests[task] = node, partitions
 
     def _read(self, response: Any) -> Fetched:
@@ -134,8 +139,10 @@ class Fetcher:
             self._answered[partition] = now
             (self._behind.add if position < min(stable_end, end) else self._behind.discard)(partition)
             if position > start:
+                moved[partition] = position
+            if position > start or self._glance:
                 # A broker fills its answer in the order asked, so those just served go to the back.
                 del self._positions[partition]
-                moved[partition] = position
-        self._positions.update({p: offset for p, offset in moved.items() if offset < self._ends[p]})
+        if not self._glance:
+            self._positions.update({p: offset for p, offset in moved.items() if offset < self._ends[p]})
         return Fetched(self._topic, reader.finish(), moved, frozenset(self._behind))

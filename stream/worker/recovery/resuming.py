@@ -18,6 +18,7 @@ from fraudscore.stream.worker.committer import Committer, Note
 from fraudscore.stream.worker.context import WorkerContext
 from fraudscore.stream.worker.recovery.starts import RESET, Starts
 from fraudscore.stream.worker.recovery.warming import Warming
+from fraudscore.stream.worker.repartition import unwrap
 from fraudscore.stream.worker.state import Checkpoint, restore
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,8 @@ class Recovery:
         self._context.output_used = True
         if stateful:
             await self._warm(starts)
+            regrouped = (lambda records: unwrap(topic, records)[0]) if self._settings.repartition else None
+            await self._context.follower.begin(self._cluster, self._context.step(), topic, starts, regrouped)
             self._context.monitor.restored(time.monotonic() - began)
         return starts
 

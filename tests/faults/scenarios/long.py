@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tests.faults.process import PATIENCE_SECONDS, wait_for
 from tests.faults.scenarios.state import ever_new_cards
-from tests.faults.workload import summaries, transactions
+from tests.faults.workload import entities, summaries, transactions
 from tests.kafka import clients
 
 TAKEOVER_SECONDS = 15
@@ -21,9 +21,9 @@ STARVED_SHARE = 0.25  # of its own backlog, by the time that half of the whole i
 DEATHS = (None, None, "die-before-commit", "die-after-commit")
 
 
-def kills(stage, count=5_000_000):
+def kills(stage, count=5_000_000, workload=transactions, **shape):
     """Three workers with default settings. One is killed and replaced as soon as the last kill is mended."""
-    rig = stage.rig(transactions, count, shape={"cards": 50_000, "days": 180}, partitions=6)
+    rig = stage.rig(workload, count, shape={"cards": 50_000, "days": 180, **shape}, partitions=6)
     chance, crew, rounds = random.Random(stage.seed), {}, max(count // 100_000, 1)
 
     def hire():
@@ -71,6 +71,10 @@ def kills(stage, count=5_000_000):
     return report
 
 
+def entity_kills(stage, count=2_000_000):
+    return kills(stage, count, entities, burst=200)
+
+
 def backlog(stage, count=10_000_000, codec="none"):
     """One worker meets the whole backlog, over 64 partitions."""
     rig = stage.rig(summaries, count, shape={"cards": 100_000}, partitions=64, output_partitions=64)
@@ -115,4 +119,4 @@ def churn(stage, count=1_500_000):
     return ever_new_cards(stage, count, cards=count // 120)
 
 
-LONG = {scenario.__name__: scenario for scenario in (kills, backlog, zstd_backlog, churn)}
+LONG = {scenario.__name__: scenario for scenario in (kills, entity_kills, backlog, zstd_backlog, churn)}

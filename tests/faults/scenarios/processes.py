@@ -5,7 +5,7 @@ import time
 
 from tests.faults.ledger import Tally
 from tests.faults.process import SECRET, wait_for
-from tests.faults.workload import summaries, transactions
+from tests.faults.workload import entities, summaries, transactions
 
 SHORT_SESSION = ("--session-timeout", 6)
 
@@ -28,6 +28,23 @@ def repeated_kills(stage):
         # Well under the transaction's own timeout: the next owner must abort it, not wait for it.
         time.sleep(0.3)
         rig.answered(25)
+    rig.check()
+
+
+def kills_with_entities(stage):
+    """Each successor rebuilds the entities from the input, and a survivor takes on partitions that lag."""
+    rig = stage.rig(entities, shape={"days": 60}, partitions=3)
+    rig.send(30_000)
+    rig.feed()
+    doomed = [rig.worker(*SHORT_SESSION, fault=fault) for fault in ("die-before-commit", "die-after-commit")]
+    for worker in doomed:
+        worker.scoring()
+    doomed[0].strike()
+    survivor = rig.worker(*SHORT_SESSION).scoring()
+    doomed[1].scoring().strike()
+    time.sleep(0.3)
+    rig.answered(25)
+    assert survivor.metric("fraudscore_entity_values") and not survivor.metric("fraudscore_late_events_total")
     rig.check()
 
 
