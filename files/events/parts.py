@@ -49,9 +49,12 @@ def open_warm(source: Source, model: Model | None = None) -> Iterator[Table]:
 
 def read_parts(tables: Iterator[Table], needs: Needs, start: int = 0, cells: bool = False) -> Iterator[Part]:
     """Every row in order. JSON events are split into cells only if `cells` are wanted."""
-    done = start
+    done, by_header = start, dict[tuple[str, ...], Needs]()
     for table in tables:
-        its_needs = needs.for_table(table)
+        # A folder's files are read alike, and what sets them apart from the model's is said once.
+        its_needs = by_header.get(tuple(table.columns)) or needs.for_table(table)
+        if its_needs is not needs:
+            by_header[tuple(table.columns)] = its_needs
         if isinstance(table, JsonTable):
             parts = _json_parts(table, its_needs, done, cells, first=done == start)
         else:
@@ -119,6 +122,9 @@ def _are_events(table: JsonTable, plan: Plan) -> tuple[bool, bool]:
         has = {
             name for name, paths in needs.decoder.paths.items() if any(path[0] in fields for path in paths)
         }
+        # Under another well-known name, such as an API's `created`, a role is found only as a table's is.
+        if (plan.roles.keys() - has) & {*needs.kind.required_roles, "location"} & needs.decoder.paths.keys():
+            return False, False
     else:
         has = {*plan.roles, *(["amounts"] if needs.amounts in fields else [])}
     if (

@@ -50,6 +50,8 @@ def frame_of(records: list[Verdict], copy: tuple[str, ...]) -> pl.DataFrame:
 def table_of(verdicts: Verdicts) -> pl.DataFrame:
     """Without ids. Most verdicts differ only in their score, so one record stands for them all."""
     unusual = verdicts.fraud | (verdicts.fired >= 0)
+    if verdicts.shadowed is not None:
+        unusual |= verdicts.shadowed.any(axis=1)
     rows = np.concatenate([np.flatnonzero(unusual), np.flatnonzero(~unusual)[:1]])
     chosen = np.where(unusual, np.cumsum(unusual) - 1, len(rows) - 1)
     table = frame_of(verdicts.take(rows).records(), ()).drop("id")

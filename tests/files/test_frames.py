@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from msgspec import structs
 
 from fraudscore.files import Source, read_table
 from fraudscore.model import FraudscoreError
+from fraudscore.model.decision.rules_file import read_rules
 from fraudscore.trainer import read_history
 
 CODES = dict.fromkeys(["TX_ID", "id", "cc_num", "merchant", "mcc", "store"], str)
@@ -102,3 +104,15 @@ def test_pandas_columns_of_objects_keep_their_values():
 def test_mistakes_are_named(samples, given, options, message):
     with pytest.raises(FraudscoreError, match=message):
         samples["features"][1].score(given, **options)
+
+
+def test_rules_that_only_watch_are_named_on_their_own_rows(samples, verdicts, tmp_path):
+    source, model, _ = samples["transaction"]
+    (tmp_path / "rules.toml").write_text(
+        '[[rule]]\nname = "web"\nverdict = "fraud"\nshadow = true\nwhen.channel.in = ["web"]\n'
+    )
+    rules = read_rules(tmp_path / "rules.toml")
+    model = structs.replace(model, policy=structs.replace(model.policy, rules=rules))
+    expected = [verdict.get("shadow_rules") for verdict in verdicts(model, source.data)]
+    assert model.score(source.data)["shadow_rules"].to_list() == expected
+    assert {str(each) for each in expected} == {"None", "['web']"}

@@ -43,13 +43,13 @@ def score_frame(model: Model, frame: Input, bad_rows: str, options: dict[str, An
 
 
 def _every_row(verdicts: Verdicts) -> pl.DataFrame:
-    """A bad row has an `error`, and no verdict."""
+    """A bad row has an `error`, and no verdict unless a rule decides it."""
     events, table = verdicts.events, table_of(verdicts)
     ids, errors = ids_as_series(events.ids), pl.repeat(None, len(events), dtype=pl.String, eager=True)
     if events.problems:
         errors = errors.scatter(list(events.problems), [each.detail for each in events.problems.values()])
-        scored = pl.Series(np.cumsum(events.good) - 1).set(errors.is_not_null(), None)
-        table = table.select(pl.all().gather(scored))
+        places = pl.repeat(None, len(events), dtype=pl.Int64, eager=True)
+        table = table.select(pl.all().gather(places.scatter(verdicts.rows, np.arange(len(verdicts)))))
         # Where the id is what's wrong, a placeholder stands for it.
         ids = ids.set(errors.is_not_null() & ids.cast(pl.String).is_in(["", "0"]), None)
     return table.insert_column(0, ids.alias("id")).with_columns(error=errors)

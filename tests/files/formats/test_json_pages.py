@@ -1,5 +1,6 @@
 import json
 
+import polars as pl
 import pytest
 
 from fraudscore.files import read_table
@@ -38,3 +39,10 @@ def test_an_event_with_a_basket_is_no_page(saved, save):
 def test_a_failed_page_stops_the_reading(saved):
     with pytest.raises(FraudscoreError, match="line 2 is not a page with a list 'data'"):
         read_table(saved(SAVINGS[0]([{"data": ROWS}, {"error": "rate limit"}]), "pages.json"))
+
+
+def test_rows_with_an_apis_own_names_score_as_their_table_does(samples, saved, verdicts):
+    source, model, _ = samples["transaction"]
+    rows = pl.read_csv(source.data, infer_schema=False).rename({"timestamp": "created", "merchant": "shop"})
+    page = saved(json.dumps(PAGES[0](rows.to_dicts())), "page.json")
+    assert verdicts(model, page) == verdicts(model, source.data)
