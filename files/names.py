@@ -8,7 +8,7 @@ from functools import lru_cache
 
 MAX_SHOWN_CHARACTERS = 300
 """No database allows so long a name, but a file that is no table may seem to have one."""
-_PERSONAL = re.compile(r"\d([ -]?[\d*]){8,}|\S+@\S+\.\S+")
+_PERSONAL = re.compile(r"\d{9,}|\d{4}([ -][\d*]{4,6}){2,}|\S+@\S+\.\S+")
 
 
 @lru_cache(maxsize=1 << 16)

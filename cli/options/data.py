@@ -19,7 +19,7 @@ Fields = Annotated[
         "--field",
         metavar="ROLE=NAME",
         help="Your own column or field for id, card, time, location, amount, currency, latitude, "
-        "longitude, label or label_time. Repeatable.",
+        "longitude, label or label_time. Join parts with +, as in card=User+Card. Repeatable.",
     ),
 ]
 Copy = Annotated[

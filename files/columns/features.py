@@ -33,10 +33,9 @@ from fraudscore.model.features.columns import Columns
 MAX_CATEGORY_VALUES = 300
 """Text with more values than this is a category only if the user says so."""
 
-OFFERS_NUMBERS = False
-
 _MANY_VALUES = "text with many values"
 _OF_THE_TIME = "part of the time"
+_CONSTANT = "always the same"
 _COUNTER = "a row number or id"
 ID_REASONS = (NAMED_LIKE_AN_ID, _COUNTER)
 
@@ -180,7 +179,7 @@ class FeatureChooser:
         if values.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b").all():
             return "dates"
         if self.needs.kind.keeps_cards and column.n_unique() == 1 and len(column) >= 50:
-            return "always the same"
+            return _CONSTANT
         if name in self._signs and len(values) <= 2:
             return "the amount's sign"
         cards = pl.concat(each.filter(chunk.good()) for each, chunk in zip(self._cards, chunks, strict=True))
@@ -200,8 +199,8 @@ class FeatureChooser:
             return "empty"
         if not is_known_as(name, "amount", "time") and (reason := personal_values(column)):
             return reason
-        if self.needs.kind.keeps_cards and not OFFERS_NUMBERS:
-            return "numbers"
+        if self.needs.kind.keeps_cards and column.n_unique() == 1:
+            return _CONSTANT
         if len(values) >= 5 and len(values) == len(column) and not is_known_as(name, "amount"):
             if is_known_as(name, "time") and (np.diff(values) >= 0).all():
                 return "a running time"

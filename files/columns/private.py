@@ -5,7 +5,7 @@ import polars as pl
 from fraudscore.files.cells.numbers import holds_numbers, try_numbers
 from fraudscore.files.cells.readings import read_cards
 from fraudscore.files.chunks import Chunk
-from fraudscore.files.columns.features import MAX_CATEGORY_VALUES, OFFERS_NUMBERS
+from fraudscore.files.columns.features import MAX_CATEGORY_VALUES
 from fraudscore.files.columns.personal import personal_name, personal_values
 from fraudscore.files.columns.plan import NESTED, Plan
 from fraudscore.files.columns.roles import no_quantity, suspect_name
@@ -30,9 +30,9 @@ def _is_likely(chunk: Chunk, plan: Plan, name: str) -> bool:
         return not plan.needs.kind.keeps_cards
     if personal_name(name, not is_numeric and column.dtype != pl.Boolean) or personal_values(cells):
         return False
-    if is_numeric:
-        return not plan.needs.kind.keeps_cards or (OFFERS_NUMBERS and not no_quantity(name))
-    if column.n_unique() > MAX_CATEGORY_VALUES + 1:
+    if is_numeric and (not plan.needs.kind.keeps_cards or no_quantity(name)):
+        return not plan.needs.kind.keeps_cards
+    if not is_numeric and column.n_unique() > MAX_CATEGORY_VALUES + 1:
         return False
     if "card" not in plan.roles:
         return column.n_unique() <= max(len(column) // 2, 10)

@@ -3,6 +3,7 @@
 import io
 import logging
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fraudscore.files.cells.text import UNKNOWN, UNLABELLED
+from fraudscore.files.checks.order import is_out_of_order
 from fraudscore.files.chunks import BadRows, Chunk
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.plan import LABEL_ROLES, NESTED, Plan, make_plan
@@ -18,6 +20,7 @@ from fraudscore.files.columns.roles import suspect_name
 from fraudscore.files.events.parsing import read_amounts, read_field, read_ids, read_required, read_role
 from fraudscore.files.events.parts import Part, open_data, read_parts
 from fraudscore.files.events.trimming import trimmed_events
+from fraudscore.files.findings import note
 from fraudscore.files.formats.json_text import JsonTable
 from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.source import Source, name_of
@@ -59,6 +62,7 @@ def read_messages(
     for part in read_parts(tables, needs):
         if further is None:
             further = set() if everything else _further_columns(part, columns)
+            _check_order(part)
         wanted = None if everything else further
         if part.events:
             yield Outgoing(*trimmed_events(part, wanted))
@@ -66,6 +70,17 @@ def read_messages(
             yield from _from_rows(part, wanted)
     if further is None:
         raise FraudscoreError(f"{name_of(source.data)} has no rows")
+
+
+def _check_order(first: Part) -> None:
+    """A worker takes a card's events as they come, so those sent before their past have none."""
+    if not first.plan.needs.kind.keeps_cards:
+        return
+    chunk = first.table.sample if first.events else first.chunk
+    with suppress(FraudscoreError):  # Reading the rows will say what is wrong with their times.
+        if is_out_of_order(read_role(chunk.on_trial(), first.plan, "time").drop_nulls().to_numpy()):
+            text = "is not in time order, so a worker would miss its cards' history; sort it oldest first"
+            note("order", f"{chunk.origin.name} {text}", warning=True)
 
 
 def _further_columns(first: Part, asked: Collection[str]) -> set[str]:

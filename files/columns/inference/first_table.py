@@ -1,6 +1,5 @@
 """What the first table of the training data decides for all: the kind of model, and its readings."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from fraudscore.files.columns.inference.cards import possible_cards
@@ -21,15 +20,21 @@ def first_readings(source: Source, sample: Sample, remembered: Names, kind: type
     inferred = inference.readings(roles)
     # The model must remember that a part was ignored, or scoring would find it again.
     if source.ignore and kind.keeps_cards:
-        with suppress(FraudscoreError):
-            whole = replace(inference, sample=Sample(sample.table, Header(sample.table.columns)), found={})
-            for role in whole.readings(roles).keys() & inference.found.keys():
-                if inference.found[role].is_name:
-                    inferred[role] = f"plain:{inference.found[role]}"
+        whole = replace(inference, sample=Sample(sample.table, Header(sample.table.columns)), found={})
+        for role, reading in inference.found.items():
+            if reading.is_name and _has_more(whole, role):
+                inferred[role] = f"plain:{reading}"
     is_open = kind.keeps_cards and not source.predecessor and "location" not in source.fields
     if is_open and not find_roles(sample.header, ["location"], sample.place):
         inferred["location"] = ""
     return inferred
+
+
+def _has_more(inference: Inference, role: str) -> bool:
+    try:
+        return bool(inference.readings([role]))
+    except FraudscoreError:
+        return True
 
 
 def kind_of(source: Source, sample: Sample, remembered: Names, locations: Locations | None) -> str:
