@@ -18,7 +18,6 @@ from fraudscore.model.features.kind import Kind
 
 log = logging.getLogger(__name__)
 
-BY_DEFAULT = False
 _USUAL_NAMES = (
     "ip ip_address ip_addr client_ip customer_ip user_ip source_ip remote_ip remote_addr",
     "device_id device_fingerprint device_hash device",
@@ -45,7 +44,7 @@ def choose_entities(source: Source, kind: type[Kind], table: Table) -> tuple[str
         chosen.append(column or name)
     if source.predecessor:
         chosen += Header(source.predecessor.kind.columns.entities).without(source.ignore).names
-    elif BY_DEFAULT:
+    else:
         free = header.without([*source.numeric, *source.categories, *filter(None, source.fields.values())])
         for names in _USUAL_NAMES:
             usual = set(map(plain, names.split()))

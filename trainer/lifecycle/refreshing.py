@@ -1,6 +1,7 @@
 """Bringing the current model's tables of known fraud up to date, with no training."""
 
 from fraudscore.model.errors import FraudscoreError, UsageError
+from fraudscore.model.features.transaction.known_fraud import MEMORY
 from fraudscore.model.storage.registry import Entry, Registry
 from fraudscore.model.wording import iso_time
 from fraudscore.trainer.dataset.history import Source, read_history
@@ -18,6 +19,12 @@ def refresh(registry: Registry, source: Source) -> tuple[Entry, bool]:
         raise FraudscoreError(
             "no row of the data is known to be fraud, which would empty the tables: check --labels"
         )
+    assert history.now is not None and history.times is not None
+    if (first := int(history.times.min())) > max(history.now - MEMORY, reader.provenance.first_time or 0):
+        raise FraudscoreError(
+            f"the data begins at {iso_time(first)}, and the tables would lose the fraud before that: "
+            "give at least the last 30 days"
+        )
     with registry.locked() as writer:
         before = writer.required()
         current = writer.in_force()
@@ -26,7 +33,7 @@ def refresh(registry: Registry, source: Source) -> tuple[Entry, bool]:
             reader.money.base,
         ):
             raise FraudscoreError(f"the current model of {registry.folder} changed meanwhile: run this again")
-        assert history.now is not None and current.kind.known_as_of is not None
+        assert current.kind.known_as_of is not None
         if history.now + 1 < current.kind.known_as_of:
             raise FraudscoreError(
                 f"the data ends at {iso_time(history.now)}, and the tables of {before} are newer: "

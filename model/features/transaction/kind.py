@@ -9,7 +9,6 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
-from fraudscore.model.errors import UsageError
 from fraudscore.model.events.batch import Cause, Events, Transactions, reject
 from fraudscore.model.events.fields import Fields, Paths
 from fraudscore.model.events.json_schema import CATEGORY as TEXT
@@ -188,8 +187,8 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             column = spans["habits"].start + index * len(CATEGORY)
             habits.fill(history.entries, valued, out[:, self.position[name]], out, column)
         if self.columns.entities:
-            if history.entities is None:  # ENTITIES_UNSUPPORTED
-                raise UsageError("a worker or replay can't yet score with a model that has entities")
+            if history.entities is None:
+                raise ValueError("a partition's cards know no entities: give the history an EntityState")
             history.entities.fill(self.columns.entities, events, money, out, spans["entities"].start)
         hours = self._places and self._places.fill(history.entries, valued, out, spans["travel"].start)
         if self._groups["local"]:

@@ -56,7 +56,7 @@ def test_a_batch_sees_older_rows_of_the_next(world, tmp_path):
     np.testing.assert_array_equal(scored(world, tmp_path, sort=False), world.expected[order])
 
 
-@pytest.mark.parametrize("with_model", [True])
+@pytest.mark.parametrize("with_model", [True, False])
 def test_sent_events_give_trainings_features(world, with_model):
     messages = read_messages(Source(world.folder / "all.csv"), world.model if with_model else None)
     values, scorer, cards = (
@@ -157,6 +157,7 @@ def test_refresh_changes_only_the_tables(world, fraudscore, tmp_path):
     assert refresh(registry, Source(world.folder / "all.csv")) == (registry.required(), False)
     for table, why in (
         (world.rows.head(5000), "are newer"),
+        (world.rows.tail(2500), "last 30 days"),
         (world.rows.with_columns(label=0), "known to be fraud"),
     ):
         with pytest.raises(FraudscoreError, match=why):
@@ -171,3 +172,14 @@ def test_the_busiest_entity_is_the_one_furthest_above_its_usual(world):
     for window in "1m", "10m", "1h", "24h":
         each = features.select(f"{name}_over_usual_{window}" for name in ENTITIES)
         assert features[f"busiest_entity_over_usual_{window}"].equals(each.max_horizontal())
+
+
+def test_plainly_named_columns_are_entities_unless_told_otherwise(world):
+    rows = world.rows.rename({"ip": "IP Address"}).with_columns(card_bin=411_111)
+    assert read_history(Source(rows)).columns.entities == ("IP Address", "card_bin", "device", "email")
+    kinds = rows.with_columns(
+        device=pl.when(pl.col("id") % 2 == 0).then(pl.lit("phone")).otherwise(pl.lit("desk"))
+    )
+    columns = read_history(Source(kinds, ignore=["email"], categories=["card_bin"])).columns
+    assert columns.entities == ("IP Address",)
+    assert set(columns.categories) == {"card_bin", "category", "device"}
