@@ -4,10 +4,9 @@ These names are the Python API. They load on first use, so the command line star
 """
 
 from fraudscore.model.errors import EventError, FraudscoreError, ModelError
-lazy from fraudscore.model.decision.model import Model
+lazy from fraudscore.model.api import Model, load
 lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.features.cards.state import CardState
 lazy from fraudscore.model.storage.model_file import save
-lazy from fraudscore.model.storage.registry import open_model as load
 
 __all__ = ["CardState", "EventError", "FraudscoreError", "Model", "ModelError", "Scorer", "load", "save"]

@@ -4,9 +4,9 @@ These names are the Python API. They load on first use, so only those who fit wa
 """
 
 lazy from fraudscore.files import Source
+lazy from fraudscore.trainer.api import train
 lazy from fraudscore.trainer.dataset.history import read_history
 lazy from fraudscore.trainer.fitting.boosting.estimator import BoostedStumps
-lazy from fraudscore.trainer.fitting.training import train
 lazy from fraudscore.trainer.metrics.figures import evaluate
 lazy from fraudscore.trainer.settings import Settings
 

@@ -1,24 +1,19 @@
 """A model: how events become features, features a score, and the score a verdict."""
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fraudscore.model.arrays import Floats
 from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.policy import Policy
-from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.detectors import AnyDetector
 from fraudscore.model.errors import EventError
 from fraudscore.model.events.money import Money
 from fraudscore.model.features.kinds import AnyKind
 from fraudscore.model.stored import Stored, digest, from_plain, require, to_plain
-lazy from fraudscore.model.features.cards.state import CardState
-lazy from fraudscore.trainer.evaluation.frames import score_frame
 
 __all__ = ["AnyKind", "Model", "Provenance"]
 
@@ -75,45 +70,3 @@ class Model(Stored, frozen=True, kw_only=True):
                 f"expected rows of {self._width} features, but the array's shape is {rows.shape}"
             )
         return self.detector.score(rows)
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(cast(Any, self))  # mypy knows this class by its folder's name and by its package's
-
-    def score(self, frame: Any, *, bad_rows: Literal["raise", "keep"] = "raise", **options: Any) -> Any:
-        """A frame of the same library, pandas or Polars, with the verdicts of `fraudscore score`.
-
-        Cards have their history within `frame`. `options` are a `Source`'s, such as `warm`.
-        With `bad_rows="keep"`, a row that can't be read has an `error` and no verdict.
-        """
-        return score_frame(cast(Any, self), frame, bad_rows, options)
-
-    def score_event(
-        self, event: Mapping[str, Any] | bytes | str, cards: CardState | None = None
-    ) -> dict[str, Any]:
-        """The verdict that a worker would publish. A transaction joins `cards`, which is its history."""
-        events = self._scorer.decode([_encoded(event)])
-        if events.problems:
-            raise EventError(str(events.problems[0]))
-        if self.kind.keeps_cards and cards is None:
-            raise EventError("a transaction is scored with its card's history: pass a CardState, and keep it")
-        history = cards.admit(events) if self.kind.keeps_cards and cards is not None else None
-        return msgspec.json.decode(self._scorer.score(events, history).json_lines())
-
-
-def _encoded(event: Mapping[str, Any] | bytes | str) -> bytes:
-    try:
-        if isinstance(event, str | bytes):
-            return event.encode() if isinstance(event, str) else event
-        return msgspec.json.encode(event, enc_hook=_plain)
-    except (UnicodeEncodeError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        # The error's own text may quote the event.
-        raise EventError(
-            f"invalid_json: the event can't be written as JSON ({type(error).__name__})"
-        ) from None
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise EventError(f"an event can't hold a {type(value).__name__}")

@@ -5,9 +5,9 @@ import pytest
 
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.storage.model_file import save
+from fraudscore.trainer import train
 from fraudscore.trainer.dataset.history import Source, read_history
 from fraudscore.trainer.evaluation.scoring import score_file
-from fraudscore.trainer.fitting.training import train
 from fraudscore.trainer.settings import Settings
 from tests.files.samples import write_samples
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudscore.model import CardState, EventError, Scorer
+from fraudscore.model import CardState, EventError, Model, Scorer
 from fraudscore.model.storage.registry import Registry
 from fraudscore.stream.kafka.records.columns import Blobs
 
@@ -15,7 +15,7 @@ SAMPLES = Path(__file__).parents[1] / "formats/v1"
 # The first sample of each kind, with an event that it scores.
 KINDS = {
     entry.load().kind.name: (
-        entry.load(),
+        Model.of(entry.load()),
         (SAMPLES / f"{entry.number}-events.jsonl").read_bytes().splitlines()[0],
     )
     for entry in reversed(Registry(SAMPLES / "registry").entries())

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from fraudscore.model.decision.model import Model
+from fraudscore.model import Model
 from fraudscore.model.decision.policy import Policy
 from fraudscore.model.detectors.stumps import Stumps
 from fraudscore.model.events.locations import Locations

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fraudscore.model import CardState, EventError, Scorer
+from fraudscore.model import CardState, EventError, Model, Scorer
 from fraudscore.model.features.columns import Columns
 from fraudscore.model.features.feature import Feature
 from fraudscore.model.storage.registry import Registry
@@ -13,7 +13,7 @@ SAMPLES = Path(__file__).parents[2] / "formats/v1"
 
 
 def test_a_transaction_may_not_leave_out_a_field_that_training_always_had():
-    model = Registry(SAMPLES / "registry").find("1").load()
+    model = Model.of(Registry(SAMPLES / "registry").find("1").load())
     event = json.loads((SAMPLES / "1-events.jsonl").read_text().splitlines()[0])
     (name,) = model.kind.columns.required
     assert model.score_event(event | {name: None}, CardState())["verdict"]
