@@ -67,7 +67,7 @@ class FeatureChooser:
         offered -= set(map(header.find, self.needs.source.ignore))
         kept = []
         self._signs.add(plan.reading("amount").type)
-        card = [as_text(chunk[part]).alias(part) for part in plan.reading("card").parts]
+        card = [chunk[part] for part in plan.reading("card").parts]
         self._cards.append(pl.DataFrame(card).hash_rows())
         for written in dict.fromkeys(name.removeprefix(NESTED) for name in chunk.columns):
             # Files of one folder may spell a name in different ways.

@@ -113,7 +113,7 @@ def _personal_numbers(numbers: pl.Series) -> str | None:
 
 def names_its_holder(column: pl.Series, cards: pl.Series) -> bool:
     """Whether text stays the same for each card, and few cards share it, as with a name in any language."""
-    rows = pl.DataFrame({"card": cards, "value": column}).drop_nulls()
+    rows = pl.DataFrame({"card": cards, "value": column}).gather_every(len(cards) // 50_000 + 1).drop_nulls()
     counts = (
         rows.group_by("card").agg(rows=pl.len(), values=pl.col("value").n_unique()).filter(pl.col("rows") > 1)
     )

@@ -47,14 +47,17 @@ class JsonFields:
         self._as_dicts = any(_ESCAPED.search(key) for path in wanted for key in path)
         self._decode = msgspec.json.Decoder(dict if self._as_dicts else self._record_type((), wanted)).decode
         self._blank = self._decode(b"{}")
-        self._whole = {path for path in wanted if any(o[: len(path)] == path != o for o in wanted)}
+        self._whole = set(wanted) & {path[:end] for path in wanted for end in range(len(path))}
 
     def _record_type(self, parent: Path, wanted: list[Path]) -> Any:
         fields: list[tuple[str, Any, None]] = []
         names = {}
-        self._siblings[parent] = list(dict.fromkeys(path[: len(parent) + 1] for path in wanted))
-        for path in self._siblings[parent]:
-            below = [other for other in wanted if other[: len(path)] == path != other]
+        families: dict[Path, list[Path]] = {}
+        for path in wanted:
+            families.setdefault(path[: len(parent) + 1], []).append(path)
+        self._siblings[parent] = list(families)
+        for path, family in families.items():
+            below = [other for other in family if other != path]
             kind: Any = msgspec.Raw if path in self._raw else Any
             if below:
                 # A field of another type is no error: it may be someone else's, with the same name.

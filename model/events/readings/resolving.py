@@ -84,7 +84,7 @@ def _times(fields: Fields, reading: Reading, columns: dict[str, list[Any]]) -> l
         whole = len(reading.date) == 1
         texts = {name: fields.texts(part_field(name)) for name in reading.parts[whole:]}
         times, east = joined_times(reading, texts, _moments(first) if whole else None)
-        otherwise = np.where(_is_given(first), np.array(_UNFIT, object), None)
+        otherwise = np.where(_is_given(first), np.array(_UNFIT, object), np.array(None))
     rows = np.flatnonzero((times >= 0) & (times <= values.LAST_TIME_MS))
     otherwise[rows] = iso_times(times[rows], east[rows])
     return otherwise.tolist()
