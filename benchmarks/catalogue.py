@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.figures import Figure
 from benchmarks.inputs.summaries import Summaries
-from benchmarks.suites import accuracy, commands, latency, scoring, summaries, training, transactions
+from benchmarks.suites import accuracy, commands, latency, lists, scoring, summaries, training, transactions
 from benchmarks.workbench import Workbench
 
 Benchmark = Callable[[Workbench], Iterator[Figure]]
@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "file-csv": partial(scoring.file, suffix="csv"),
     "file-parquet": partial(scoring.file, suffix="parquet"),
     "start-up": commands.start_up,
+    "million-list": lists.million,
     "clustering": commands.clustering,
     "varied-decimal-5000-stumps": _variation(Summaries(decimal=True, stumps=5000), 2_500_000),
     "varied-1-partition-50-stumps": _variation(Summaries(stumps=50), partitions=1),

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fraudscore.model.decision.rules import Rule
+from fraudscore.model.decision.rules.rule import fields_read
 from fraudscore.model.decision.rules_file import read_rules
 from fraudscore.model.errors import UsageError
 
 ALGORITHMS = ("real", "adaboost", "classic")
 MOST_ROUNDS = 100_000
 MOST_DEPTH = 12
+TEAM_TERMS = ("reviews_per_day", "review_cost", "false_block_cost")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,9 @@ class Settings:
     precision: float | None = None
     block_threshold: float | None = None
     block_rate: float | None = None
+    reviews_per_day: float | None = None
+    review_cost: float | None = None
+    false_block_cost: float | None = None
 
     def __post_init__(self) -> None:
         if self.algorithm not in ALGORITHMS:
@@ -60,8 +65,10 @@ class Settings:
             score = getattr(self, name)
             self._require(name, "a finite number", score is None or math.isfinite(score))
             self._require(name, "a score from 0 to 1", score is None or not self.boosts or 0 <= score <= 1)
-        self._at_most_one("threshold", "alert_rate", "precision")
-        self._at_most_one("block_threshold", "block_rate")
+        for name in TEAM_TERMS:
+            self._require(name, "above 0", getattr(self, name) is None or 0 < getattr(self, name) < math.inf)
+        self._at_most_one("threshold", "alert_rate", "precision", "reviews_per_day", "review_cost")
+        self._at_most_one("block_threshold", "block_rate", "false_block_cost")
         for low, high in (("threshold", "block_threshold"), ("block_rate", "alert_rate")):
             if None not in (getattr(self, low), getattr(self, high)):
                 self._require(low, f"at most {_option(high)}", getattr(self, low) <= getattr(self, high))
@@ -77,12 +84,16 @@ class Settings:
         """Only then can trees carry on from the stumps, and are trials quick enough to try many things."""
         return self.boosts and self.algorithm == "real"
 
+    @property
+    def in_team_terms(self) -> bool:
+        return any(getattr(self, name) is not None for name in TEAM_TERMS)
+
     def read_rules(self) -> tuple[Rule, ...]:
         return read_rules(Path(self.rules)) if self.rules else ()
 
     def rule_fields(self) -> list[str]:
         """What the rules read: the `extras` that `read_history` must keep for training with them."""
-        return sorted({name for rule in self.read_rules() for name in rule.when})
+        return fields_read(self.read_rules())
 
     def given(self) -> dict[str, Any]:
         """The settings that differ from the defaults, as built-in values."""

@@ -26,19 +26,28 @@ def _count(help: str, least: int = 1) -> Any:
 @expand
 def command(
     data: DataOrTopic,
-    train_from: Annotated[
-        datetime,
-        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first day to train on, in UTC."),
-    ],
     files: DataOptions,
     training: TrainingOptions,
     topics: TopicOptions,
-    train_days: Annotated[int, _count("Days to train on.")] = 7,
+    train_from: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"],
+            metavar="DATE",
+            help="The first day to train on, in UTC. [default: so that the last labelled days are tested]",
+        ),
+    ] = None,
+    train_days: Annotated[
+        int | None, _count("Days to train on. [default: 7 with --train-from, else up to 90]")
+    ] = None,
     delay_days: Annotated[int, _count("Days that labels take to arrive, between training and test.", 0)] = 7,
     test_days: Annotated[int, _count("Days to test on.")] = 7,
     folds: Annotated[int, _count("Splits, each --test-days later than the one before.")] = 1,
     top_cards: Annotated[int, _count("Cards checked each day, for card precision.")] = 100,
     daily_alerts: Annotated[int, _count("The alert budget, for the fraud value caught.")] = 100,
+    without_cluster_sums: Annotated[
+        bool, typer.Option("--without-cluster-sums", help="Also train each fold without them, to compare.")
+    ] = False,
     json: Json = False,
     report: Report = None,
 ) -> None:
@@ -50,12 +59,20 @@ def command(
     check_output(report, inputs)
     source = topics.with_topics(replace(files, label_delay=delay_days).source(data))
     history = read_history(source, extras=settings.rule_fields())
-    protocol = Protocol(train_from.date(), train_days, delay_days, test_days, folds, top_cards, daily_alerts)
+    days = train_from.date() if train_from else None, train_days, delay_days, test_days
+    protocol = Protocol(*days, folds, top_cards, daily_alerts, without_cluster_sums)
     result = backtest(history, settings, protocol)
     tables = result.tables()
     text = "\n\n".join(f"{title}\n{as_table(rows)}" for title, rows in tables.items())
-    print(as_json(result.summary()) if json else text)
+    print(as_json(result.summary() | {"findings": history.findings}) if json else text)
     if report:
         note = "The first two tables cover every fold. All else is from the last fold's test days."
-        write_report(report, "Backtest", note=note, evaluation=result.folds[-1].evaluation, tables=tables)
+        write_report(
+            report,
+            "Backtest",
+            note=note,
+            evaluation=result.folds[-1].evaluation,
+            tables=tables,
+            findings=history.findings,
+        )
     raise typer.Exit(3 if history.bad_rows else 0)

@@ -70,10 +70,18 @@ def command(
     # What each training picked would bury the progress.
     logging.getLogger("fraudscore.trainer").setLevel(logging.WARNING)
     comparison.log.setLevel(logging.INFO)
-    results = [result.summary() for result in comparison.compare(history, entrants, parts, at_precision)]
+    compared, failed = comparison.compare(history, entrants, parts, at_precision)
+    results = [result.summary() for result in compared]
     rows = [_row(result, at_precision) for result in results]
     note = f"Means over {folds} {'folds by time' if split == 'time' else 'random folds'}."
-    summary = {"split": split, "folds": folds, "at_precision": at_precision, "detectors": results}
+    note += "".join(f" {name} failed: {why}." for name, why in failed.items())
+    summary: dict[str, Any] = {
+        "split": split,
+        "folds": folds,
+        "at_precision": at_precision,
+        "detectors": results,
+    }
+    summary |= {"failed": failed, "findings": history.findings}
     print(as_json(summary) if json else f"{note}\n{as_table(rows)}")
     if report:
         each_fold = [
@@ -81,7 +89,8 @@ def command(
             for result in results
             for number, fold in enumerate(result["folds"], 1)
         ]
-        write_report(report, "Comparison", note=note, tables={"Detectors": rows, "Folds": each_fold})
+        tables = {"Detectors": rows, "Folds": each_fold}
+        write_report(report, "Comparison", note=note, tables=tables, findings=history.findings)
     raise typer.Exit(3 if history.bad_rows else 0)
 
 

@@ -17,7 +17,19 @@ lazy from fraudscore.model.storage.registry import Registry
 lazy from fraudscore.trainer.dataset.history import read_history
 lazy from fraudscore.trainer.dataset.rule_fields import rules_for
 lazy from fraudscore.trainer.lifecycle import tuning
+lazy from fraudscore.trainer.lifecycle.succession import released
 lazy from fraudscore.trainer.settings import Settings
+
+MEANINGS = {
+    "events": "those newer than the model's training data, if there are any",
+    "alerts": "reviews and blocks, by the score or a rule, among all the events",
+    "alert_rate": "alerts, as a share of all the events",
+    "reviews_per_day": "alerts that aren't blocked",
+    "labelled": "the events that the figures below are of",
+    "precision": "caught, as a share of the alerts that have a label",
+    "recall": "caught, as a share of the frauds",
+    "cost": "the fraud let through, and the reviews and false blocks at your prices",
+}
 
 
 @expand
@@ -35,7 +47,7 @@ def command(
     """Change thresholds or rules without training, after showing what that does to recent data."""
     if policy == PolicyOptions() and not (no_block or reset):
         raise UsageError("name a change, such as --threshold, --alert-rate, --block-threshold or --rules")
-    if no_block and (policy.block_threshold is not None or policy.block_rate):
+    if no_block and (policy.block_threshold is not None or policy.block_rate or policy.false_block_cost):
         raise UsageError("--no-block contradicts the block threshold that was given")
     models = Registry(registry)
     entry, current = models.required(pointer := models.pointer()), models.in_force(pointer)
@@ -45,14 +57,13 @@ def command(
     source = topics.with_topics(files.source(data))
     history = read_history(source, current, extra_fields(rules or (), current.kind))
     recent = tuning.Recent.of(current, history)
-    changed = tuning.tuned(
-        tuning.released(current) if reset else current, recent, wanted, rules, not no_block
-    )
-    before, after = recent.figures(current), recent.figures(changed)
+    changed = tuning.tuned(released(current) if reset else current, recent, wanted, rules, not no_block)
+    before, after = recent.figures(current, wanted), recent.figures(changed, wanted)
     if not json:
-        print(
-            as_table([{"figure": n.replace("_", " "), "now": before[n], "changed": after[n]} for n in before])
-        )
+        rows = [
+            {"figure": name.replace("_", " "), "now": before[name], "changed": after[name]} for name in before
+        ]
+        print(as_table([row | {"": MEANINGS.get(name, "")} for row, name in zip(rows, before, strict=True)]))
     if apply:
         with models.locked() as writer:
             if writer.pointer() != pointer:

@@ -31,6 +31,16 @@ class PolicyOptions:
     block_rate: Annotated[
         float | None, Option(metavar="SHARE", help="Set the block threshold to block this share of events.")
     ] = None
+    reviews_per_day: Annotated[
+        float | None, Option(metavar="N", help="Set the threshold for this many unblocked alerts a day.")
+    ] = None
+    review_cost: Annotated[
+        float | None,
+        Option(metavar="PRICE", help="Set the threshold that costs least, at this for a review."),
+    ] = None
+    false_block_cost: Annotated[
+        float | None, Option(metavar="PRICE", help="Likewise the block threshold, at this for a false block.")
+    ] = None
 
     def settings(self) -> Settings:
         return Settings(**dataclasses.asdict(self))

@@ -11,6 +11,7 @@ from fraudscore.model.decision.verdicts import Reason, Verdict
 from fraudscore.model.wording import printable, short_number
 from fraudscore.stream.monitoring.following import Tally
 
+MOST_SHOWN = 8
 LONGEST_TEXT = 64
 LONGEST_SENTENCE = 120
 
@@ -25,12 +26,14 @@ def summary(tally: Tally) -> str:
         parts.append(f"model {shown(tally.model)}")
     if tally.unreadable:
         parts.append(f"{tally.unreadable:,} records that are not verdicts")
-    return ", ".join(parts)
+    groups = {"actions": tally.actions, "rules": tally.rules, "shadow rules": tally.shadow_rules}
+    counts = (f"{title}: {counted(each, MOST_SHOWN)}" for title, each in groups.items() if each)
+    return "; ".join([", ".join(parts), *counts])
 
 
-def counted(reasons: Counter[str]) -> str:
+def counted(reasons: Counter[str], most: int | None = None) -> str:
     """The total, and the count of each reason."""
-    each = ", ".join(f"{shown(reason)} {count:,}" for reason, count in reasons.most_common())
+    each = ", ".join(f"{shown(reason)} {count:,}" for reason, count in reasons.most_common(most))
     return f"{reasons.total():,} ({each})" if reasons else "0"
 
 
@@ -57,6 +60,7 @@ def _outcome(alert: Verdict) -> str:
 
 def _reasons(alert: Verdict) -> list[str]:
     rules = [f"rule {shown(alert.rule)}"] if alert.rule else []
+    rules += [f"not scored ({shown(alert.unscored)})"] if alert.unscored else []
     return rules + [f"{reason_text(reason)} ({reason.contribution:+.1f})" for reason in alert.reasons]
 
 

@@ -90,6 +90,30 @@ groups:
         annotations:
           summary: The live model is over two weeks old. Check the retraining job.
 
+      - alert: FraudscoreKnownFraudOld
+        expr: max by (job) (fraudscore_known_fraud_age_seconds) > 2 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The tables of known fraud are over two days old. Check the refresh job and its data.
+
+      # Each worker reads every partition for its entities, so each counts the same late events.
+      - alert: FraudscoreLateEvents
+        expr: >
+          max by (job) (rate(fraudscore_late_events_total[15m]))
+          > 0.01 * sum by (job) (rate(fraudscore_events_total[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of events come too late for their entities' counts. Check the producers' clocks.
+
+      - alert: FraudscoreListsUnreadable
+        expr: max by (job) (fraudscore_lists_unreadable) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker can't read a change to a list, so a block may not apply. Its log says why.
+
       - alert: FraudscoreScoreDrift
         expr: avg by (job) (fraudscore_score_drift) > 0.25
         for: 2h

@@ -53,15 +53,15 @@ class Scorer:
         return checks.accept(events, kind.columns, self.model.money, self.minor_units, geographic)
 
     def score(
-        self, events: Events, history: CardHistory | None = None, arrivals: Ints | None = None
+        self, events: Events, history: CardHistory | None = None, timestamps: Ints | None = None
     ) -> Verdicts:
         """`history` is what `CardState.admit` gave for these events, if they are transactions.
 
-        `arrivals` are their Kafka timestamps, at which they meet the lists. Without, they meet today's.
+        They meet the lists as those were at their Kafka `timestamps` or, without any, as they are now.
         """
-        return self.decide(events, self.model.kind.matrix(events, self.model.money, history), arrivals)
+        return self.decide(events, self.model.kind.matrix(events, self.model.money, history), timestamps)
 
-    def decide(self, events: Events, matrix: Floats, arrivals: Ints | None = None) -> Verdicts:
+    def decide(self, events: Events, matrix: Floats, timestamps: Ints | None = None) -> Verdicts:
         """The verdicts of events whose features are already known."""
         rows = np.flatnonzero(events.good)
         features = matrix[rows] if events.problems else matrix
@@ -70,16 +70,15 @@ class Scorer:
             return Verdicts(self.model, events, rows, features, scores, np.full(len(rows), -1), self.copy)
         every = np.full(len(events), np.nan)
         every[rows] = scores
-        return self.apply_rules(events, matrix, every, arrivals)
+        return self.apply_rules(events, matrix, every, timestamps)
 
     def apply_rules(
-        self, events: Events, matrix: Floats, scores: Floats, arrivals: Ints | None = None
+        self, events: Events, matrix: Floats, scores: Floats, timestamps: Ints | None = None
     ) -> Verdicts:
         """The verdicts of events whose scores are known too. A bad one has one if a rule calls it fraud."""
         model, policy = self.model, self.model.policy
-        inputs = rules.RuleInputs(
-            model.kind, events, matrix, scores, policy.lists, self._trusted(arrivals, events)
-        )
+        moments = None if timestamps is None else self.arrivals(events, timestamps)
+        inputs = rules.RuleInputs(model.kind, events, matrix, scores, policy.lists, moments)
         fired, unscored = inputs.first(policy.rules), {}
         hits = [inputs.hits(rule) for rule in policy.rules if rule.shadow]
         shadowed = np.column_stack(hits) if hits else None
@@ -94,9 +93,9 @@ class Scorer:
         verdicts = Verdicts(model, events, every, matrix, scores, fired, self.copy, shadowed, unscored)
         return verdicts.take(np.flatnonzero(events.good)) if events.problems else verdicts
 
-    def _trusted(self, arrivals: Ints | None, events: Events) -> Ints | None:
-        """A timestamp that repeats the event's own time, from before the model existed, is no arrival."""
-        if arrivals is None or events.transactions is None:
-            return arrivals
-        copied = arrivals // 1000 == events.transactions.times // 1000
-        return np.where(copied & (arrivals < self.model.provenance.trained_at), -1, arrivals)
+    def arrivals(self, events: Events, timestamps: Ints) -> Ints:
+        """Or -1: a timestamp that repeats the event's own time, from before the model, is no arrival."""
+        if events.transactions is None:
+            return timestamps
+        copied = timestamps // 1000 == events.transactions.times // 1000
+        return np.where(copied & (timestamps < self.model.provenance.trained_at), -1, timestamps)

@@ -104,8 +104,7 @@ class RegistryLists(Lists):
     def open(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._open:
-                # A new dict, because another thread may be scoring with this one.
-                self._open = self._open | {name: _Followed(ListFolder(self._registry, name))}
+                self._open[name] = _Followed(ListFolder(self._registry, name))
 
     def refresh(self) -> None:
         self.now = now_ms()

@@ -60,7 +60,10 @@ class Registry:
         self.folder = Path(folder)
         self._models = self.folder / "models"
         self._pointer = self.folder / "current.json"
-        self.lists = RegistryLists(self.folder)
+
+    def lists(self) -> RegistryLists:
+        """A reader of its own for each model, since a worker tries one on another thread while one scores."""
+        return RegistryLists(self.folder)
 
     def pointer(self) -> Pointer:
         """One small read, cheap enough to poll. Other methods take one, to agree with each other."""
@@ -107,11 +110,11 @@ class Registry:
         Only a worker that has fallen back on an earlier model meets such a rule.
         """
         if version is None:
-            return under(model, model.policy.rules, self.lists)
+            return under(model, model.policy.rules, self.lists())
         rules = self.rules_at(version)
         if conflict := rules.conflict(model.kind):
             log.warning("a rule is left out for the model %s: %s", model.hash, conflict)
-        return under(model, rules.suiting(model.kind), self.lists)
+        return under(model, rules.suiting(model.kind), self.lists())
 
     def rule_set(self, pointer: Pointer | None = None) -> RuleSet | None:
         """The rules in force. Until the registry has any of its own, they are the current model's."""

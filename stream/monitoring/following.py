@@ -1,7 +1,7 @@
 """Following a topic of verdicts as it grows, without joining a group."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
@@ -16,6 +16,7 @@ from fraudscore.stream.kafka.wire.fetcher import Fetcher
 
 NEWEST_ALERTS = 10
 WINDOW_SECONDS = 10.0
+MOST_NAMES = 1000
 _DECODER = msgspec.json.Decoder(Verdict)
 
 
@@ -26,6 +27,9 @@ class Tally:
         self.verdicts = self.flagged = self.unreadable = 0
         self.model: str | None = None
         self.alerts: deque[Verdict] = deque(maxlen=NEWEST_ALERTS)
+        self.actions: Counter[str] = Counter()
+        self.rules: Counter[str] = Counter()
+        self.shadow_rules: Counter[str] = Counter()
         self._clock = clock
         self._marks = deque([(clock(), 0)])
 
@@ -40,6 +44,12 @@ class Tally:
                 continue
             self.verdicts += 1
             self.model = verdict.model
+            if verdict.action:
+                _count(self.actions, verdict.action)
+            if verdict.rule:
+                _count(self.rules, verdict.rule)
+            for name in verdict.shadow_rules or ():
+                _count(self.shadow_rules, name)
             if verdict.verdict == "fraud":
                 alerts.append(verdict)
         self.flagged += len(alerts)
@@ -59,6 +69,11 @@ class Tally:
     @property
     def share_flagged(self) -> float:
         return self.flagged / max(self.verdicts, 1)
+
+
+def _count(counts: Counter[str], name: str) -> None:
+    """Whoever writes the topic chooses the names, so there is a limit to how many are kept."""
+    counts[name[:200] if name[:200] in counts or len(counts) < MOST_NAMES else "others"] += 1
 
 
 async def follow(connection: Connection, topic: str, since: Bound | None) -> AsyncGenerator[Records]:

@@ -51,13 +51,14 @@ class Models:
         self._recent: Scored | None = None
         self._tried: _Wanted | None = None
         self._refused = self._refused_unseen = False
+        self._entry: Entry | None
         self._entry, self.scorer, sample = (
             last_good(self._registry, scorer_for, look_back)
             if self._registry
             else (None, scorer_for(open_model(path)), ())
         )
         self._first_sample = sample
-        monitor.model_loaded(self.scorer, self._entry and self._entry.hash)
+        monitor.model_loaded(self.scorer, self._entry.hash if self._entry else None)
         if self._registry:
             # If the promoted model was passed over, say why before anything is scored.
             wanted = _look(self._registry)
@@ -119,7 +120,7 @@ class Models:
             under = f" and {rules:,} rules, as the model {scorer.model.hash}" if rules else ""
             log.info("now scoring with %s%s", self._entry, under)
             self.scorer = scorer
-            self._monitor.model_loaded(scorer, self._entry and self._entry.hash)
+            self._monitor.model_loaded(scorer, self._entry.hash if self._entry else None)
         if refusal:
             self._monitor.model_refused(refusal)
         self._tried, self._refused = wanted, refusal is not None

@@ -51,6 +51,9 @@ CASES = {
     "AmountUnitSuspect": (2, *either("amount_unit_suspect", "0 1 1", "1 0 0")),
     "ModelRefused": (2, *either("model_refused", "0 1 1", "1 0 0")),
     "ModelOld": (70, *either("model_age_seconds", "1300000+60x80", "86400+60x80")),
+    "KnownFraudOld": (70, *either("known_fraud_age_seconds", "200000+60x80", "86400+60x80")),
+    "LateEvents": (25, *(events("0x30") | {"late_events_total": f"0+{late}x30"} for late in (20, 5))),
+    "ListsUnreadable": (5, *either("lists_unreadable", "0 1x9", "0 1 0x9")),
     "ScoreDrift": (130, *either("score_drift", "0.3x140", "0.02x100 0.3x40")),
     "FeatureDrift": (130, *either('feature_drift{feature="amount"}', "0.3x140", "0.1x140")),
 }

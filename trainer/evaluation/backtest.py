@@ -103,7 +103,7 @@ def backtest(history: History, settings: Settings, protocol: Protocol) -> Backte
         model = train_and_judge(then, settings, trained, features).model
         evaluation = _evaluate(model, history, features, tested)
         rivals = {}
-        if model.kind.k:
+        if protocol.without_cluster_sums and model.kind.k:
             log.info("fold %d again, without the cluster sums", number)
             blind = _WithoutClusterSums(features)
             # With the sums gone the clusters decide nothing, so they aren't searched for again.

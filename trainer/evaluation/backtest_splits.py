@@ -16,25 +16,36 @@ from fraudscore.trainer.metrics.figures import HOW_TO_LABEL
 log = logging.getLogger(__name__)
 
 EPOCH = date(1970, 1, 1)
+WEEK = 7
+LONGEST_TRAINING = 90  # days, where nobody says
 
 
 @dataclass(frozen=True)
 class Protocol:
     """Each fold starts `test_days` after the one before, so that their test periods follow one another."""
 
-    train_from: date
-    train_days: int = 7
+    train_from: date | None = None
+    train_days: int | None = None
     delay_days: int = 7
     test_days: int = 7
     folds: int = 1
     top_cards: int = 100
     daily_alerts: int = 100
+    without_cluster_sums: bool = False
 
-    def splits(self) -> Iterator[Split]:
+    def splits(self, covered: range) -> Iterator[Split]:
+        """Without a first day, the last test ends with the days that are `covered` by labels."""
+        days = self.train_days or WEEK
+        if self.train_from:
+            first = (self.train_from - EPOCH).days
+        else:
+            end = covered.stop - self.folds * self.test_days - self.delay_days
+            days = self.train_days or min(max(end - covered.start, 1), LONGEST_TRAINING)
+            first = max(end - days, covered.start)
         for fold in range(self.folds):
-            start = (self.train_from - EPOCH).days + fold * self.test_days
-            test = start + self.train_days + self.delay_days
-            yield Split(range(start, start + self.train_days), range(test, test + self.test_days))
+            start = first + fold * self.test_days
+            test = start + days + self.delay_days
+            yield Split(range(start, start + days), range(test, test + self.test_days))
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ def fitting_splits(history: History, protocol: Protocol) -> Iterator[Split]:
     if not len(labelled):
         raise FraudscoreError(f"no row has a label: {HOW_TO_LABEL}")
     covered = range(labelled.min(), labelled.max() + 1)
-    for number, split in enumerate(protocol.splits(), 1):
+    for number, split in enumerate(protocol.splits(covered), 1):
         if split.train.start < covered.start or split.test.stop > covered.stop:
             raise FraudscoreError(
                 f"fold {number} needs {split.test.stop - split.train.start} days from "

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.scorer import Scorer
-from fraudscore.model.errors import UsageError
+from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.matrices import feature_source
 from fraudscore.trainer.fitting.boosting.fit import Booster
@@ -86,20 +87,41 @@ def _param_keys(detector: str, shared: Settings) -> dict[str, str]:
 
 def compare(
     history: History, entrants: Mapping[str, Settings], folds: Sequence[Fold], precision: float
-) -> list[Result]:
-    """A model's scaling, settings and threshold all come from its own training fold."""
+) -> tuple[list[Result], dict[str, str]]:
+    """The results, and why each detector that has none failed. Raises if all did.
+
+    A model's scaling, settings and threshold all come from its own training fold.
+    """
     features = feature_source(history)
-    results = []
-    for name, settings in entrants.items():
-        figures = []
-        for number, (fitted, held) in enumerate(folds, 1):
-            log.info("%s: fold %d of %d", name, number, len(folds))
-            started = time.perf_counter()
-            model = train_and_judge(history, settings, fitted, features).model
-            seconds = time.perf_counter() - started
-            figures.append(_figures(evaluate(model, history, held), precision, seconds))
-        results.append(Result(name, figures))
-    return results
+    results, failures = [], {}
+
+    def judged(name: str, number: int, fitted: Ints, held: Ints) -> dict[str, Any]:
+        log.info("%s: fold %d of %d", name, number, len(folds))
+        started = time.perf_counter()
+        model = train_and_judge(history, entrants[name], fitted, features).model
+        seconds = time.perf_counter() - started
+        return _figures(evaluate(model, history, held), precision, seconds)
+
+    for name in entrants:
+        try:
+            results.append(
+                Result(name, [judged(name, number, *fold) for number, fold in enumerate(folds, 1)])
+            )
+        except (FraudscoreError, ValueError, ArithmeticError, MemoryError) as error:
+            failures[name] = error
+            log.warning("%s failed, and is left out: %s", name, _why(error))
+    if not results:
+        raise next(iter(failures.values()))
+    return results, {name: _why(error) for name, error in failures.items()}
+
+
+def _why(error: Exception) -> str:
+    """Another library's message could quote the data."""
+    return (
+        str(error)
+        if isinstance(error, FraudscoreError)
+        else f"it couldn't be fitted ({type(error).__name__})"
+    )
 
 
 def _figures(evaluation: Evaluation, precision: float, seconds: float) -> dict[str, Any]:

@@ -18,9 +18,13 @@ FEW_ALERTS = 10
 def wants_held_out_scores(settings: Settings, learner: Learner) -> bool:
     if not learner.needs_labels:
         # These scores have no fixed scale, so a rate is best read from the very fit that will be used.
-        return settings.precision is not None
+        return any((settings.precision, settings.review_cost, settings.false_block_cost))
     fixed = settings.threshold is not None or learner.own_threshold is not None
-    return not fixed or any((settings.alert_rate, settings.precision, settings.block_rate))
+    return (
+        not fixed
+        or settings.in_team_terms
+        or any((settings.alert_rate, settings.precision, settings.block_rate))
+    )
 
 
 def choose_policy(

@@ -11,8 +11,7 @@ from fraudscore.files import latest_time
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.baseline import Baseline
 from fraudscore.model.decision.model import AnyKind, Model, Provenance
-from fraudscore.model.decision.rules import first_fired
-from fraudscore.model.decision.verdicts import Verdicts
+from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.trainer.clusters.candidates import Clustering
 from fraudscore.trainer.clusters.methods import check_clusterer
@@ -24,6 +23,7 @@ from fraudscore.trainer.fitting.column_selection import choose_columns
 from fraudscore.trainer.fitting.holdout import evenly_by_weight
 from fraudscore.trainer.fitting.learners import learner_for
 from fraudscore.trainer.fitting.samples import Sample, TrainingData
+from fraudscore.trainer.fitting.team_terms import for_new_model
 from fraudscore.trainer.fitting.thresholds import choose_policy, wants_held_out_scores
 from fraudscore.trainer.fitting.trials import Table, Trial
 from fraudscore.trainer.metrics.chance import no_better_than_chance
@@ -89,7 +89,7 @@ def train_and_judge(
     trial = data.trial(table, sample) if tries else None
     detector = trial.fit() if trial else learner.fit(table)
 
-    by_rate = not trial and (settings.alert_rate or settings.block_rate)
+    by_rate = not trial and (settings.alert_rate or settings.block_rate or settings.in_team_terms)
     typical = _typical_rows(sample, kind, RATE_ROWS if by_rate else SPREAD_ROWS)
     matrix = table.matrix[typical]
     scores = detector.score(matrix)
@@ -98,10 +98,14 @@ def train_and_judge(
     else:
         ranking = Ranking.of(scores, table.labels[typical] == 1)
     amounts = kind.amounts(events_at(history, np.unique(sample.rows[typical])), history.money)
+    wanted = settings
+    if settings.in_team_terms:
+        judged = (trial.rows, trial.scores, table.weights[trial.rows]) if trial else (typical, scores, None)
+        wanted = for_new_model(settings, history, kind, sample.rows[judged[0]], *judged[1:])
     model = Model(
         kind=kind,
         detector=detector,
-        policy=choose_policy(settings, learner, ranking, trial is not None, rules),
+        policy=choose_policy(wanted, learner, ranking, trial is not None, rules),
         money=history.money,
         fields=dict(history.fields),
         minor_units=history.minor_units,
@@ -126,8 +130,7 @@ def _judge(model: Model, history: History, table: Table, sample: Sample, trial: 
     order = np.argsort(trial.rows)
     held, rows = table.take(trial.rows[order]), sample.rows[trial.rows[order]]
     events = events_at(history, rows)
-    fired = first_fired(model.policy.rules, model.kind, events, held.matrix)
-    verdicts = Verdicts(model, events, np.arange(len(rows)), held.matrix, trial.scores[order], fired)
+    verdicts = Scorer(model).apply_rules(events, held.matrix, trial.scores[order])
     return Evaluation(verdicts, rows, held.labels == 1, held.weights)
 
 

@@ -20,7 +20,8 @@ from fraudscore.trainer.dataset.history import History, Source, read_history
 from fraudscore.trainer.dataset.transactions import with_fresh_table
 from fraudscore.trainer.fitting.training import train_and_judge
 from fraudscore.trainer.lifecycle.promotion import Contest, judge_current, newest_period
-from fraudscore.trainer.lifecycle.tuning import carry_over, kept_settings, noted
+from fraudscore.trainer.lifecycle.succession import carry_over, kept_settings
+from fraudscore.trainer.lifecycle.tuning import noted
 from fraudscore.trainer.metrics.figures import Evaluation, evaluate
 from fraudscore.trainer.settings import Settings
 
@@ -164,7 +165,7 @@ def _challenge(
         if given is None and (in_force := registry.rule_set()):
             conflict = in_force.conflict(candidate.kind)
     kept = current.policy.rules if current else ()
-    candidate = under(candidate, kept if given is None else given, registry.lists)
+    candidate = under(candidate, kept if given is None else given, registry.lists())
     if conflict:
         return Retrained(candidate, objection=f"{conflict}. Change that first, with `rules set`")
     rival = current and under(current, _readable(candidate.policy.rules, current, history))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import compress, repeat
 from socket import AF_INET, AF_INET6, inet_pton
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Addresses:
 
 
 def _mixed(high: Keys, low: Keys, bits: Keys | int) -> Keys:
-    mixed = high
+    mixed: Any = high
     for part in (bits, low, 0):
         mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15) + part
     return mixed

@@ -11,7 +11,7 @@ import numpy as np
 
 from fraudscore.model.arrays import Bools, Floats, Keys
 from fraudscore.model.decision.rules.addresses import Addresses
-from fraudscore.model.events.batch import Texts, fingerprints
+from fraudscore.model.events.batch import Texts, as_list, fingerprints
 from fraudscore.model.events.values import folded, text_of
 
 _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$", re.MULTILINE)
@@ -19,6 +19,11 @@ _WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0$", re.MULTILINE)
 
 def folded_texts(values: Sequence[Any]) -> list[str]:
     """`folded(text_of(value))` of each, and "" for None. Plain text is done for the whole column at once."""
+    with suppress(TypeError):  # Usually they are all text, and spelled so already.
+        joined = " ".join([*values, ""])
+        bare = joined.isascii() and joined.isprintable() and joined.count(" ") == len(values)
+        if bare and ".0 " not in joined and joined == joined.lower():
+            return as_list(values)
     try:
         texts = list(map(str.strip, map({None: ""}.get, values, values, strict=True)))  # type: ignore[arg-type]
     except TypeError:

@@ -125,7 +125,3 @@ def _compared(test: str, cells: Cells, other: Cells) -> Bools:
             map(operator.eq, cells.texts, other.texts, strict=True), np.bool_, len(cells.texts)
         )
     return same == (test == "same_as")
-
-
-def first_fired(rules: Sequence[Rule], kind: Kind, events: Events, matrix: Floats) -> Ints:
-    return RuleInputs(kind, events, matrix, np.full(len(events), np.nan)).first(rules)

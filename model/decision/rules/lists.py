@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class _Index:
             keys = self.keys
         np.bitwise_or.at(self._filter, *self._bits(keys))
 
-    def _bits(self, keys: Keys) -> tuple[Ints, Keys]:
+    def _bits(self, keys: Keys) -> tuple[Any, Any]:
         return (keys.view(np.int64) >> 3) & (len(self._filter) - 1), 1 << (keys.astype(np.uint8) & 7)
 
     def suspects(self, keys: Keys) -> Ints:

@@ -14,7 +14,7 @@ from fraudscore.trainer.metrics.daily_alerts import card_precision, value_caught
 from fraudscore.trainer.settings import Settings
 from tests.model.features.cards.plain import DAY
 
-QUICK = Settings(k=8, rounds=40)
+QUICK = Settings(k=8, rounds=40, depth=1)
 FEBRUARY = Protocol(date(2026, 2, 1), train_days=21, delay_days=3)
 
 
@@ -48,7 +48,9 @@ def test_the_handbooks_split_beats_the_books_best_model(fraudscore, datasets):
 
 
 def test_folds_roll_forward_and_place_matters_in_the_simulation(history):
-    summary = backtest(history, QUICK, replace(FEBRUARY, delay_days=7, folds=2, top_cards=5)).summary()
+    summary = backtest(
+        history, QUICK, replace(FEBRUARY, delay_days=7, folds=2, top_cards=5, without_cluster_sums=True)
+    ).summary()
     periods = [(fold["train_from"], fold["test_from"], fold["test_to"]) for fold in summary["folds"]]
     assert periods == [("2026-02-01", "2026-03-01", "2026-03-07"), ("2026-02-08", "2026-03-08", "2026-03-14")]
     assert summary["roc_auc"] == pytest.approx(np.mean([fold["roc_auc"] for fold in summary["folds"]]))
@@ -72,6 +74,13 @@ def test_labels_that_arrive_after_the_test_begins_do_not_shape_the_model(history
     assert_array_equal(again.evaluation.scores, fold.evaluation.scores)
 
 
+def test_without_dates_the_last_labelled_week_is_tested_by_one_training(history):
+    (fold,) = backtest(history, QUICK, Protocol()).folds
+    days = [fold.facts()[name] for name in ("train_from", "train_to", "test_from", "test_to")]
+    assert days == ["2026-01-01", "2026-03-03", "2026-03-11", "2026-03-17"]
+    assert list(fold.rivals) == ["amount_only"]
+
+
 def test_days_outside_the_labelled_rows_are_refused(history):
     with pytest.raises(
         FraudscoreError, match=r"fold 4 needs 31 days from 2026-02-22, .* 2026-01-01 to 2026-03-17"
@@ -81,7 +90,15 @@ def test_days_outside_the_labelled_rows_are_refused(history):
 
 def test_the_command_prints_a_table_and_needs_no_coordinates(fraudscore, folder):
     report = folder / "report.html"
-    files = "--report", report, "--labels", folder / "chargebacks.csv", "--rates", folder / "rates.csv"
+    files = (
+        "--depth=1",
+        "--report",
+        report,
+        "--labels",
+        folder / "chargebacks.csv",
+        "--rates",
+        folder / "rates.csv",
+    )
     text = fraudscore("backtest", folder / "transactions.csv", *files, "--train-from", "2026-01-20").stdout
     assert "2026-01-20  2026-01-26  2026-02-03  2026-02-09" in text
     assert "amount only" in text

@@ -28,7 +28,7 @@ def test_figures_equal_an_independent_cross_validation():
     frame = frame.with_columns(frame["signal"] - 6.5 * frame["label"])
     history = history_of(frame)
     folds = random_folds(history, 4, seed=0)
-    (result,) = compare(history, contestants(["knn"], Settings(threshold=0.5)), folds, precision=0.8)
+    (result,), _ = compare(history, contestants(["knn"], Settings(threshold=0.5)), folds, precision=0.8)
 
     library = make_pipeline(StandardScaler(), KNeighborsClassifier(9)), history.events.numbers, history.labels
     names = ["accuracy", "average_precision", "roc_auc"]
@@ -89,3 +89,10 @@ def test_the_command_gives_a_table_json_and_a_report(fraudscore, tmp_path):
     text = fraudscore(*options, "--split", "time", "--report", "report.html", cwd=tmp_path).stdout
     for shown in (text, (tmp_path / "report.html").read_text()):
         assert all(words in shown for words in ("folds by time", "knn+rules", "recall at 0.9", "events/s"))
+
+
+def test_a_detector_that_fails_does_not_stop_the_others(history):
+    entrants = {"strict": Settings(detector="knn", false_block_cost=1), "knn": Settings(detector="knn")}
+    results, failed = compare(history, entrants, random_folds(history, 2, seed=0), precision=0.8)
+    assert ([result.detector for result in results], list(failed)) == (["knn"], ["strict"])
+    assert "needs amounts" in failed["strict"]

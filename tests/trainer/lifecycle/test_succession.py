@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fraudscore.model import Model
 from fraudscore.model.decision.rules import Condition, Rule
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.storage.registry import Registry
@@ -140,4 +141,6 @@ def test_a_rule_that_fires_in_the_training_file_fires_for_an_event(write, table,
     source = Source(write("all", table.rename({"amount": "Amount"})))
     model = train(read_history(source, extras=settings.rule_fields()), settings)
     assert model.kind.names == ["Amount", "b", "c"]
-    assert model.score_event({"id": 1, "features": {"Amount": 6, "b": 0, "c": 0}})["rule"] == "large"
+    assert (
+        Model.of(model).score_event({"id": 1, "features": {"Amount": 6, "b": 0, "c": 0}})["rule"] == "large"
+    )

@@ -31,9 +31,13 @@ def test_the_preview_counts_what_score_then_gives(tune, fraudscore, history, reg
     watched = [verdict for verdict, card in zip(verdicts, history.frame["card"], strict=True) if card == "c7"]
     assert {(verdict["rule"], verdict["action"]) for verdict in watched} == {("watched card", "block")}
     recent = list(zip(verdicts, history.frame["label"], strict=True))[-after["events"] :]
-    assert after["alerts"] == sum(verdict["verdict"] == "fraud" for verdict, _ in recent)
-    assert after["caught"] == sum(verdict["verdict"] == "fraud" for verdict, label in recent if label)
-    assert after["blocks"] == sum(verdict["action"] == "block" for verdict, _ in recent)
+    counts = [
+        sum(verdict["verdict"] == "fraud" for verdict, _ in recent),
+        sum(verdict["verdict"] == "fraud" for verdict, label in recent if label),
+        sum(verdict["action"] == "block" for verdict, _ in recent),
+    ]
+    # The preview has the tables of known fraud as each day would have had them, and `score` the model's own.
+    assert [after["alerts"], after["caught"], after["blocks"]] == pytest.approx(counts, rel=0.01, abs=2)
 
     fraudscore("registry", "rollback", registry)
     policy = load(registry).policy
@@ -71,3 +75,14 @@ def test_tuning_outlives_retraining_until_it_is_reset(tune, fraudscore, history,
 )
 def test_a_wrong_change_is_refused(fraudscore, history, registry, options, message):
     assert message in fraudscore("tune", registry, history.all, *options, "--apply", status=2).stderr
+
+
+def test_reviews_per_day_count_a_rules_reviews_and_outlive_retraining(
+    tune, fraudscore, history, registry, tmp_path
+):
+    (tmp_path / "rules.toml").write_text(RULES + 'action = "review"')
+    options = ("--reviews-per-day", 10, "--block-rate", 0.002, "--rules", tmp_path / "rules.toml", "--apply")
+    assert 9 < tune(*options)["after"]["reviews_per_day"] <= 10
+    fraudscore("retrain", history.all, "--registry", registry, *history.options, "--rounds", 200)
+    assert load(registry).provenance.settings["reviews_per_day"] == 10
+    assert 4 < tune("--reset")["before"]["reviews_per_day"] < 20
