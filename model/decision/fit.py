@@ -4,6 +4,8 @@ An event in cents is valid, and its score is wrong. An event that names a curren
 knows none, and so would be all the others.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from fraudscore.model.arrays import Floats
@@ -16,7 +18,7 @@ from fraudscore.model.wording import printable
 LEAST_EVENTS = 30
 # The unit differs by 100. Nine amounts in ten must be out by the smaller factor, which no mere attack does.
 _MEDIAN_FACTOR, _BULK_FACTOR = 30, 3
-_MOST_WITHOUT_RATE, _MOST_WITH_OTHER_SIGN = 0.9, 0.7
+_NEARLY_ALL, _MOST_WITH_OTHER_SIGN = 0.9, 0.7
 # By whether the amounts are too large, and whether they were read as minor units.
 _REMEDIES = {
     (True, False): "If they are in minor units, such as cents, give --minor-units",
@@ -29,13 +31,25 @@ _REMEDIES = {
 def misfit(scorer: Scorer, events: Events) -> str | None:
     """What is wrong with the source of these events, and its remedy. A user's word on units stands."""
     without_rate = sum(problem.reason == Cause.NO_RATE for problem in events.problems.values())
-    if fault := currency_misfit(scorer, len(events), without_rate):
+    if fault := currency_misfit(scorer, len(events), without_rate) or field_misfit(events):
         return fault
     amounts = scorer.model.kind.amounts(events, scorer.model.money)
     if amounts is None:
         return None
     amounts = amounts[events.good]
     return sign_misfit(scorer, amounts) or (None if scorer.units_stated else unit_misfit(scorer, amounts))
+
+
+def field_misfit(events: Events) -> str | None:
+    """A field that nearly every event lacks has been renamed."""
+    missing = Counter(each.detail for each in events.problems.values() if each.reason == Cause.MISSING_FIELD)
+    for detail, count in missing.most_common(1):
+        if count >= max(LEAST_EVENTS, _NEARLY_ALL * len(events)):
+            return (
+                f"in {count:,} of {len(events):,} events, {detail}. If it has another name, give "
+                "--field NAME=OTHER"
+            )
+    return None
 
 
 def sign_misfit(scorer: Scorer, amounts: Floats) -> str | None:
@@ -57,7 +71,7 @@ def sign_remedy(amount: Reading) -> str:
 
 
 def currency_misfit(scorer: Scorer, events: int, without_rate: int) -> str | None:
-    if scorer.model.money.base or without_rate < max(LEAST_EVENTS, _MOST_WITHOUT_RATE * events):
+    if scorer.model.money.base or without_rate < max(LEAST_EVENTS, _NEARLY_ALL * events):
         return None
     return (
         "its events name a currency, and the model was trained without currencies. If all are in the "
