@@ -204,3 +204,13 @@ def test_a_file_in_cents_is_refused_before_any_verdict(samples, verdicts, tmp_pa
     for read in (lambda: verdicts(model, path), lambda: read_history(Source(path), model)):
         with pytest.raises(FraudscoreError, match=r"cents\.csv: its amounts .* --minor-units"):
             read()
+
+
+def test_json_in_which_a_field_was_renamed_is_refused_as_a_table_is(samples, verdicts, tmp_path):
+    source, model, _ = samples["transaction"]
+    events = pl.read_csv(source.data, schema_overrides={"cc_num": pl.String}).rename(
+        {"channel": "entry_mode"}
+    )
+    events.write_ndjson(path := tmp_path / "a.jsonl")
+    with pytest.raises(FraudscoreError, match=rf"first {ROWS} rows, the feature `channel` is missing"):
+        verdicts(model, path)

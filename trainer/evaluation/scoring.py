@@ -137,5 +137,5 @@ def _summarise(tally: Tally, scorer: Scorer) -> None:
             f"{tally.older:,}",
             iso_time(kind.known_as_of),
         )
-    unread = f"; {tally.bad:,} bad rows were left out" if tally.bad else ""
+    unread = f"; {tally.bad:,} bad rows could not be scored" if tally.bad else ""
     log.info("scored %s rows, and flagged %s as fraud%s", f"{tally.scored:,}", f"{tally.flagged:,}", unread)
