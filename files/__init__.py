@@ -10,7 +10,7 @@ The names here load on first use, so a command that reads no file doesn't wait f
 lazy from fraudscore.files.cells.text import CLEAN, FRAUD, UNKNOWN, UNLABELLED, as_text
 lazy from fraudscore.files.checks.order import is_out_of_order, time_order
 lazy from fraudscore.files.checks.strays import latest_time, times_of
-lazy from fraudscore.files.chunks import BadRows
+lazy from fraudscore.files.chunks import BadRows, Chunk
 lazy from fraudscore.files.columns.roles import find_roles, words_in
 lazy from fraudscore.files.events.arrivals import Arrivals, arrivals, watched
 lazy from fraudscore.files.events.batches import read_events
@@ -31,6 +31,7 @@ __all__ = [
     "UNLABELLED",
     "Arrivals",
     "BadRows",
+    "Chunk",
     "Finding",
     "Header",
     "Input",

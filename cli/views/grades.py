@@ -30,10 +30,12 @@ def show_grades(
         verdicts = grading.verdicts_in_file(place)
     grades = grading.grade(verdicts, history, model, source)
     tables = {"By model": grades["models"], "By week and model": grades["weeks"]}
+    groups = {"By action": "actions", "By rule": "rules", "By shadow rule": "shadow_rules"}
+    tables |= {title: grades[key] for title, key in groups.items() if grades[key]}
     print(
         as_json(grades | {"findings": history.findings})
         if json
-        else "\n\n".join(map(as_table, tables.values()))
+        else "\n\n".join(f"{title}\n{as_table(rows)}" for title, rows in tables.items())
     )
     if report:
         note = "Weeks begin on Monday, UTC. Verdicts without a label yet are in no other figure."

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fraudscore.files import Input, Spelling, ids_as_series, read_chunks
+from fraudscore.files import Chunk, Input, Spelling, ids_as_series, read_chunks
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.model import Model
 from fraudscore.model.errors import FraudscoreError
@@ -19,7 +19,8 @@ from fraudscore.trainer.metrics.figures import HOW_TO_LABEL
 
 log = logging.getLogger(__name__)
 
-_SCHEMA = {"id": pl.String, "model": pl.String, "verdict": pl.String, "action": pl.String}
+_SCHEMA = {"id": pl.String, "model": pl.String, "verdict": pl.String, "action": pl.String, "rule": pl.String}
+_SHADOWS = pl.List(pl.String)
 
 
 class _Published(msgspec.Struct, gc=False):
@@ -27,6 +28,8 @@ class _Published(msgspec.Struct, gc=False):
     model: str
     verdict: str
     action: str | None = None
+    rule: str | None = None
+    shadow_rules: list[str] | None = None
 
 
 def verdicts_in_file(path: Input) -> pl.DataFrame:
@@ -38,10 +41,24 @@ def verdicts_in_file(path: Input) -> pl.DataFrame:
             raise FraudscoreError(f"{path} holds no verdicts: it has no `{lacking[0]}`")
         frames.append(
             pl.DataFrame([chunk[name].cast(pl.String) for name in _SCHEMA]).with_columns(
-                published=pl.lit(None, pl.Int64)
+                shadow_rules=_shadow_rules(chunk), published=pl.lit(None, pl.Int64)
             )
         )
     return _checked(frames, str(path))
+
+
+def _shadow_rules(chunk: Chunk) -> pl.Series:
+    """Parquet keeps a list. A table's cell holds none of JSON's, so those are read from the documents."""
+    column = chunk["shadow_rules"]
+    if isinstance(column.dtype, pl.List):
+        return column.cast(_SHADOWS)
+    if not column.count() or not chunk.documents:
+        return pl.Series([None] * len(chunk), dtype=_SHADOWS)
+    try:
+        decode = msgspec.json.Decoder(_Published).decode
+        return pl.Series([decode(text).shadow_rules for text in chunk.documents], dtype=_SHADOWS)
+    except msgspec.DecodeError:
+        raise FraudscoreError(f"{chunk.origin.name} holds records that are not verdicts") from None
 
 
 def verdicts_in_topic(topic: str, batches: Iterable[tuple[Sequence[bytes | None], Ints]]) -> pl.DataFrame:
@@ -50,12 +67,16 @@ def verdicts_in_topic(topic: str, batches: Iterable[tuple[Sequence[bytes | None]
     for values, times in batches:
         try:
             rows = [
-                (str(each.id), each.model, each.verdict, each.action)
+                (str(each.id), each.model, each.verdict, each.action, each.rule, each.shadow_rules)
                 for each in map(decode, (v or b"" for v in values))
             ]
         except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             raise FraudscoreError(f"the topic {topic} holds records that are not verdicts") from None
-        frames.append(pl.DataFrame(rows, _SCHEMA, orient="row").with_columns(published=times))
+        frames.append(
+            pl.DataFrame(rows, _SCHEMA | {"shadow_rules": _SHADOWS}, orient="row").with_columns(
+                published=times
+            )
+        )
     return _checked(frames, topic)
 
 
@@ -85,11 +106,23 @@ def grade(verdicts: pl.DataFrame, history: History, model: Model, source: Source
         log.warning("%s verdicts have no event in the data, and are left out", f"{unmatched:,}")
     models = joined.sort("week").group_by("model", maintain_order=True)
     weeks = joined.sort("week").group_by("week", "model", maintain_order=True)
+    shadowed = joined.filter(pl.col("shadow_rules").list.len() > 0).explode("shadow_rules")
     return _figures(joined) | {
         "without_event": unmatched,
         "models": [{"model": name} | _figures(rows) for (name,), rows in models],
         "weeks": [{"week": week, "model": name} | _figures(rows) for (week, name), rows in weeks],
+        "actions": _by("action", joined),
+        "rules": _by("rule", joined),
+        # Each is graded as if it had flagged the events that it held for.
+        "shadow_rules": _by("rule", shadowed.with_columns(rule="shadow_rules", verdict=pl.lit("fraud"))),
     }
+
+
+def _by(name: str, joined: pl.DataFrame) -> list[dict[str, Any]]:
+    """Recall is left out, since most frauds are in another group."""
+    groups = joined.drop_nulls(name).sort(name).group_by(name, maintain_order=True)
+    graded = [{name: value} | _figures(rows) for (value,), rows in groups]
+    return [{key: figure for key, figure in row.items() if key != "recall"} for row in graded]
 
 
 def _joined(verdicts: pl.DataFrame, history: History, model: Model, source: Source) -> pl.DataFrame:

@@ -79,3 +79,19 @@ def test_verdicts_in_a_topic_are_graded_the_same(grade, broker, new_topic):
 
 def test_a_file_of_something_else_is_refused(grade, tmp_path):
     assert "holds no verdicts" in grade(tmp_path / "events.csv", status=1).stderr
+
+
+def test_verdicts_are_graded_by_rule_and_action(grade, tmp_path):
+    marks = [{"rule": "big", "action": "review"}, {"shadow_rules": ["new", "old"], "action": "allow"}] * 2
+    lines = [json.dumps(json.loads(line) | mark) for line, mark in zip(verdict_lines(), marks, strict=False)]
+    (tmp_path / "verdicts.jsonl").write_text("\n".join(lines))
+    grades = json.loads(grade(tmp_path / "verdicts.jsonl", "--json").stdout)
+    found = {
+        key: [(row.get("rule") or row["action"], row["verdicts"], row["frauds"]) for row in grades[key]]
+        for key in ("actions", "rules", "shadow_rules")
+    }
+    assert found == {
+        "actions": [("allow", 2, 2), ("review", 2, 1)],
+        "rules": [("big", 2, 1)],
+        "shadow_rules": [("new", 2, 2), ("old", 2, 2)],
+    }
