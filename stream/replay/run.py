@@ -136,7 +136,7 @@ class _Run:
             async for fetched in fetches:
                 await self._step.codec.prepare(fetched.records)
                 moved: Offsets = {}
-                for records in fetched.records.slices():
+                for records in fetched.batches():
                     decoded = await follower.prepare(self._cluster, self._step, records, fetched)
                     cards = self._cards.split(records) if self._cards else None
                     self._deliver(records, self._step.score(records, cards, decoded))

@@ -37,6 +37,7 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     live_from: int = 0  # With --repartition, events before this offset only warm their cards.
     key_form: str | None = None
     model: str | None = None  # The hash of the model that the worker was running, for one that restarts.
+    sealed: str | None = None  # Which secret seals the card state.
     topic_id: str | None = None  # Of the topic that the offset is in.
     receipt: Receipt | None = None  # On the partition that the transactional id is named after.
 
@@ -68,6 +69,7 @@ class Committer:
         self._monitor, self._placement, self._home = monitor, placement, home
         self.states: dict[int, PartitionState] = {}
         self.topic_ids: dict[str, str | None] = {}
+        self.sealed: str | None = None
         self.live_from: dict[int, int] = {}  # By input partition.
         self.committed: dict[Place, int] = {}
         self._offsets: dict[Place, int] = {}  # Those that no commit has taken yet.
@@ -222,6 +224,7 @@ class Committer:
                 live_from=self._live_from(place),
                 key_form=placement.key_form if placement else None,
                 model=self._monitor.live_model,
+                sealed=self.sealed,
                 topic_id=self.topic_ids.get(place[0]),
                 receipt=receipt if place == self._home else None,
             ).at(offset)

@@ -108,7 +108,7 @@ class Session:
             fetches = merged(fetcher, self._context.step) if topic == self._settings.input else aiter(fetcher)
         async with aclosing(fetches):
             async for fetched in fetches:
-                for records in fetched.records.slices():
+                for records in fetched.batches():
                     await self._committer.make_room()
                     work = await self._prepare(fetched, records)
                     await self._deliver(topic, int(records.partitions[0]), work)

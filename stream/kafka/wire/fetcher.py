@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,10 @@ class Fetched:
     records: Records
     positions: dict[int, int]  # The next offset of each partition that moved, if only past a marker.
     behind: frozenset[int]  # The partitions that are known to hold more, or have not answered yet.
+
+    def batches(self) -> Iterator[Records]:
+        """The records, in parts that are small enough to score."""
+        return self.records.slices()
 
 
 class Fetcher:

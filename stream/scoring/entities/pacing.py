@@ -34,6 +34,10 @@ class Piece(Fetched):
     until: int | None = None  # The latest of its times that the events after it don't belie.
     waiting: tuple[Piece, ...] = ()  # Those that are fetched, and will be scored after it.
 
+    def batches(self) -> Iterator[Records]:
+        """It is one slice already, and `decoded` is of all its records."""
+        yield self.records
+
 
 def middle(times: Ints) -> int:
     """The median, which a few wrong dates don't move."""

@@ -16,6 +16,7 @@ from fraudscore.stream.kafka.wire.transactions import TransactionalWriter
 from fraudscore.stream.kafka.wire.writer import Place
 from fraudscore.stream.worker.committer import Committer, Note
 from fraudscore.stream.worker.context import WorkerContext
+from fraudscore.stream.worker.recovery.sealing import Sealing
 from fraudscore.stream.worker.recovery.starts import RESET, Starts
 from fraudscore.stream.worker.recovery.warming import Warming
 from fraudscore.stream.worker.repartition import unwrap
@@ -61,12 +62,16 @@ class Recovery:
         began = time.monotonic()
         if stateful:
             await self._load_states(partitions, found)
+            state_id = self._committer.topic_ids[self._settings.state_topic]
+            await (sealing := Sealing(self._cluster, self._group, topic, state_id)).await_choice(partitions)
+            self._committer.sealed = sealing.mark
         starts = await Starts(self._context, self._cluster, self._group, self._committer, topic).find(
             partitions, found
         )
         await self._committer.commit_exactly({(topic, partition): at for partition, at in starts.items()})
-        self._context.output_used = True
+        self._context.output_used |= topic == self._settings.input
         if stateful:
+            await sealing.check()
             await self._warm(starts)
             regrouped = (lambda records: unwrap(topic, records)[0]) if self._settings.repartition else None
             await self._context.follower.begin(self._cluster, self._context.step(), topic, starts, regrouped)

@@ -103,3 +103,15 @@ def test_an_open_transaction_holds_no_other_partition_back_and_its_events_are_la
         slow.commit_transaction(30)
         pipeline.verdicts(101 + len(others))
         assert worker.metric("late_events_total") == 1
+
+
+def test_a_compressed_backlog_of_uneven_events(cli, pipeline, saved, tmp_path):
+    """Slices have equal rows, so those with the large events are over the size at which slicing begins."""
+    events = [it | {"note": "x" * 4000 * (row < 1200)} for row, it in enumerate(EVENTS)]
+    pipeline.input = clients.create_topic(pipeline.broker, pipeline.input + "-single")
+    pipeline.send(events, "card", config={"compression.type": "zstd", "linger.ms": 500})
+    with pipeline.worker(saved(MODEL)):
+        assert pipeline.verdicts(len(events)) == expected(MODEL, EVENTS)
+    out = tmp_path / "replayed.jsonl"
+    cli("replay", saved(MODEL), "--broker", pipeline.broker, "--input", pipeline.input, "--out", out)
+    assert by_id(out.read_text().splitlines()) == expected(MODEL, EVENTS)

@@ -45,7 +45,7 @@ async def follow(broker, topic, own, share=0.0):
         async for fetched in pacing.paced(
             fetching.Fetcher(cluster, topic, starts, ends), starts, lambda: step
         ):
-            for records in fetched.records.slices():
+            for records in fetched.batches():
                 decoded = await follower.prepare(cluster, step, records, fetched)
                 found |= features(step.score(records, CardState(expire=True), decoded).verdicts)
                 logs = decoded.entities.entities["ip"].values

@@ -1,28 +1,45 @@
 """Groups whose offsets can't be trusted. tests/faults has those that go on from their bookmarks."""
 
+import pytest
+
 from fraudscore.stream.kafka.wire.offsets import Group
 from fraudscore.stream.worker.committer import Note
 from tests.kafka import clients
 from tests.stream.kafka.wire.test_writer import with_writer
 from tests.stream.logins import variables
-from tests.stream.worker.running import Pipeline, expected, summaries, summary_model
+from tests.stream.worker.running import Pipeline, card_model, expected, summaries, summary_model, transactions
 
 MODEL, EVENTS = summary_model(), summaries(50)
 
 
-def test_with_no_right_to_bookmarks_a_new_group_starts_and_a_lost_one_stops(
-    secured, saved, tmp_path, monkeypatch
-):
+@pytest.fixture
+def unbookmarked(secured, tmp_path, monkeypatch):
+    """A pipeline whose worker has every right but to its bookmarks, and the options that log it in."""
+
     def new_topic(label, partitions):
         return clients.create_topic(secured.broker, clients.unique(label))
 
     line = Pipeline(secured.broker, new_topic, tmp_path, 1)
+    line.group = clients.unique("a")  # Its own topics are resumed before the input.
+    own = [clients.create_topic(secured.broker, f"{line.group}-{name}") for name in ("by-card", "card-state")]
     rights = [("TOPIC", line.input, "READ"), ("GROUP", line.group, "READ")]
+    rights += [("TOPIC", topic, operation) for topic in own for operation in ("READ", "WRITE")]
     rights += [("TOPIC", topic, "WRITE") for topic in (line.output, line.dead_letter)]
     secured.grant("worker", [*rights, ("TRANSACTIONAL_ID", f"{line.group}-*", "WRITE")])
     for name, value in variables(secured, "plain", sasl_username="worker").items():
         monkeypatch.setenv(name, value)
-    login = "--broker", variables(secured, "plain")["FRAUDSCORE_BROKER"]
+    return line, ("--broker", variables(secured, "plain")["FRAUDSCORE_BROKER"])
+
+
+def test_with_no_right_to_bookmarks_a_new_group_starts_with_repartition(unbookmarked, saved):
+    (line, login), events = unbookmarked, transactions(50)
+    line.send(events)
+    with line.worker(saved(card_model()), *login, "--repartition"):
+        assert line.verdicts(50) == expected(card_model(), events)
+
+
+def test_with_no_right_to_bookmarks_a_new_group_starts_and_a_lost_one_stops(secured, unbookmarked, saved):
+    line, login = unbookmarked
     line.send(EVENTS)
     with line.worker(saved(MODEL), *login):
         assert line.verdicts(50) == expected(MODEL, EVENTS)
