@@ -43,7 +43,7 @@ def _number(entries: Records, by_tag: Numbers, numbers: Ints) -> None:
     for index in range(len(entries)):
         tags, number = entries[index]["categories"], 0
         for slot in range(MOST_CATEGORIES):
-            number = max(number, np.int64(by_tag[tags >> np.uint64(slot * CATEGORY_BITS) & TAG_MASK]))
+            number = max(number, int(by_tag[tags >> np.uint64(slot * CATEGORY_BITS) & TAG_MASK]))
         numbers[index] = number
 
 
