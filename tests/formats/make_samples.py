@@ -50,7 +50,10 @@ def cases(folder):
     (folder / "amount.toml").write_text(RULES.format(field="amount", bound=60) + watched)
     (folder / "a.toml").write_text(RULES.format(field="a", bound=20))
     source = Source(paths["transactions"], locations=paths["locations"], rates=paths["rates"])
-    yield source, Settings(k=3, rounds=40, depth=3, threshold=0.02, block_threshold=0.9, rules=folder / "amount.toml")
+    yield (
+        source,
+        Settings(k=3, rounds=40, depth=3, threshold=0.02, block_threshold=0.9, rules=folder / "amount.toml"),
+    )
     for algorithm in ("classic", "adaboost"):
         yield Source(paths["spend"], locations=paths["places"]), Settings(k=2, rounds=5, algorithm=algorithm)
     for name in NAMES:
