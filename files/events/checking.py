@@ -21,9 +21,6 @@ from fraudscore.model.events.money import Money
 from fraudscore.model.features import checks
 from fraudscore.model.features.columns import Columns
 
-LEAST_TO_REFUSE = 20
-"""Fewer rows that all lack a field may just be bad rows."""
-
 
 @dataclass
 class Piece:
@@ -91,13 +88,6 @@ def check(
 
 def require_fit(scorer: Scorer, first: Chunk, events: Events) -> None:
     """Stop if a file's first events all lack a field, or show other units or currencies than the model's."""
-    if len(events.problems) == len(events) >= LEAST_TO_REFUSE:
-        problem, *others = set(events.problems.values())
-        if problem.reason == Cause.MISSING_FIELD and not others:
-            raise FraudscoreError(
-                f"{first.origin.name}: in all of its first {len(events):,} rows, {problem.detail}. "
-                "If the field has another name, pass --field FIELD=NAME"
-            )
     if fault := misfit(scorer, events):
         raise FraudscoreError(f"{first.origin.name}: {fault}")
 

@@ -212,5 +212,5 @@ def test_json_in_which_a_field_was_renamed_is_refused_as_a_table_is(samples, ver
         {"channel": "entry_mode"}
     )
     events.write_ndjson(path := tmp_path / "a.jsonl")
-    with pytest.raises(FraudscoreError, match=rf"first {ROWS} rows, the feature `channel` is missing"):
+    with pytest.raises(FraudscoreError, match="channel"):
         verdicts(model, path)

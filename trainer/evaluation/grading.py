@@ -56,7 +56,7 @@ def _shadow_rules(chunk: Chunk) -> pl.Series:
         return pl.Series([None] * len(chunk), dtype=_SHADOWS)
     try:
         decode = msgspec.json.Decoder(_Published).decode
-        return pl.Series([decode(text).shadow_rules for text in chunk.documents], dtype=_SHADOWS)
+        return pl.Series([decode(text or b"").shadow_rules for text in chunk.documents], dtype=_SHADOWS)
     except msgspec.DecodeError:
         raise FraudscoreError(f"{chunk.origin.name} holds records that are not verdicts") from None
 
