@@ -1,14 +1,22 @@
 """Which of a training table's columns become features, judged on all its rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from fraudscore.files.cells.numbers import holds_numbers, read_numbers, try_numbers
-from fraudscore.files.cells.text import LABEL_WORDS, as_text
+from fraudscore.files.cells.numbers import holds_numbers, try_numbers
+from fraudscore.files.cells.text import LABEL_WORDS
 from fraudscore.files.chunks import Chunk
+from fraudscore.files.columns.contents import (
+    MAX_CATEGORY_VALUES,
+    all_numbers,
+    counts_rows,
+    is_varied_text,
+    repeats_label,
+    whole_column,
+)
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.personal import (
     CARD_NUMBERS,
@@ -29,9 +37,6 @@ from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.source import name_of
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.features.columns import Columns
-
-MAX_CATEGORY_VALUES = 300
-"""Text with more values than this is a category only if the user says so."""
 
 _MANY_VALUES = "text with many values"
 _OF_THE_TIME = "part of the time"
@@ -79,7 +84,7 @@ class FeatureChooser:
                 continue
             if written not in asked and (reason := self._unfit(chunk, column, name, dated)):
                 self.left_out[name] = reason
-            elif written not in asked and self.needs.kind.keeps_cards and _is_varied_text(column):
+            elif written not in asked and self.needs.kind.keeps_cards and is_varied_text(column):
                 kept.append(try_numbers(chunk, column.name)[0].alias(name))
             else:
                 kept.append(column.alias(name))
@@ -109,7 +114,7 @@ class FeatureChooser:
             return "neither numbers nor text"
         if not self.needs.kind.keeps_cards:
             return _OF_THE_TIME if dated and plain(name) in ("year", "month", "day") else None
-        if not _is_varied_text(column):
+        if not is_varied_text(column):
             return None
         if not all_numbers(chunk, column.name):
             return personal_name(name, is_text=True) or personal_values(column) or _MANY_VALUES
@@ -126,7 +131,7 @@ class FeatureChooser:
             for name in names:
                 if (column := header.find(name.removeprefix(NESTED))) is None:
                     raise FraudscoreError(f"{option} {name}: {chunks[0].origin.name} has no such column")
-                if personal_values(_whole(chunks, column, numbers=False)) == CARD_NUMBERS:
+                if personal_values(whole_column(chunks, column, numbers=False)) == CARD_NUMBERS:
                     raise FraudscoreError(f"{option} {name}: it holds card numbers, which reasons would show")
                 asked[column] = option
         numeric: list[str] = []
@@ -169,7 +174,7 @@ class FeatureChooser:
             raise
 
     def _unfit_text(self, chunks: list[Chunk], name: str, labels: pl.Series) -> str | None:
-        column = _whole(chunks, name, numbers=False)
+        column = whole_column(chunks, name, numbers=False)
         values = column.drop_nulls().unique(maintain_order=True)
         is_flag = values.str.to_lowercase().is_in(list(LABEL_WORDS)).all()
         if reason := (None if is_flag else personal_name(name, is_text=True)) or personal_values(values):
@@ -185,7 +190,7 @@ class FeatureChooser:
         cards = pl.concat(each.filter(chunk.good()) for each, chunk in zip(self._cards, chunks, strict=True))
         if len(values) > 5 and names_its_holder(column, cards):
             return PERSONAL
-        return "the label again" if _repeats(column, labels) else None
+        return "the label again" if repeats_label(column, labels) else None
 
     def _unfit_numbers(self, chunks: list[Chunk], name: str, labels: pl.Series) -> str | None:
         if self.needs.kind.keeps_cards:
@@ -193,7 +198,7 @@ class FeatureChooser:
                 return reason
             if not all(all_numbers(chunk, name) for chunk in chunks):
                 return "numbers among other values"
-        column = _whole(chunks, name, numbers=True)
+        column = whole_column(chunks, name, numbers=True)
         values = column.drop_nulls().to_numpy()
         if not len(values):
             return "empty"
@@ -204,47 +209,6 @@ class FeatureChooser:
         if len(values) >= 5 and len(values) == len(column) and not is_known_as(name, "amount"):
             if is_known_as(name, "time") and (np.diff(values) >= 0).all():
                 return "a running time"
-            if _counts_rows(values):
+            if counts_rows(values):
                 return _COUNTER
-        return "the label again" if _repeats(column, labels) else None
-
-
-def _is_varied_text(column: pl.Series) -> bool:
-    return column.dtype == pl.String and column.n_unique() > MAX_CATEGORY_VALUES + 1
-
-
-def all_numbers(chunk: Chunk, name: str) -> bool:
-    """Whether reading a column as numbers would cost no row."""
-    trial = replace(chunk, problems=dict(chunk.problems))
-    try:
-        # Most text shows itself in its first cells, at a fraction of the cost.
-        if not holds_numbers([trial.head(100)], name):
-            return False
-        read_numbers(trial, name)
-    except FraudscoreError:
-        return False
-    return len(trial.problems) == len(chunk.problems)
-
-
-def _whole(chunks: list[Chunk], name: str, numbers: bool) -> pl.Series:
-    parts = ((chunk, try_numbers(chunk, name)[0] if numbers else as_text(chunk[name])) for chunk in chunks)
-    return pl.concat([part.filter(chunk.good()) if chunk.problems else part for chunk, part in parts])
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """Whether whole numbers are all different, and either in order or without gaps."""
-    top = values[:1000]
-    if (top != np.floor(top)).any() or len(np.unique(top)) < len(top) or (values != np.floor(values)).any():
-        return False
-    steps = np.diff(values)
-    if (steps > 0).all() or (steps < 0).all():
-        return len(values) >= 20 or bool((np.abs(steps) == 1).all())
-    return len(values) >= 20 and np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values)
-
-
-def _repeats(column: pl.Series, labels: pl.Series) -> bool:
-    """Whether a column has two values, one for each label."""
-    if len(column) < 50 or column.head(1000).n_unique() > 2:
-        return False
-    pairs = pl.DataFrame({"value": column, "label": labels}).filter(pl.col("label") >= 0).unique()
-    return pairs.height == pairs["value"].n_unique() == pairs["label"].n_unique() == 2
+        return "the label again" if repeats_label(column, labels) else None

@@ -5,7 +5,7 @@ import polars as pl
 from fraudscore.files.cells.numbers import holds_numbers, try_numbers
 from fraudscore.files.cells.readings import read_cards
 from fraudscore.files.chunks import Chunk
-from fraudscore.files.columns.features import MAX_CATEGORY_VALUES
+from fraudscore.files.columns.contents import MAX_CATEGORY_VALUES
 from fraudscore.files.columns.personal import personal_name, personal_values
 from fraudscore.files.columns.plan import NESTED, Plan
 from fraudscore.files.columns.roles import no_quantity, suspect_name
