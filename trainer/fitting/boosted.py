@@ -36,6 +36,8 @@ FOLD_ROWS = 1_200_000
 QUICK_FOLD_ROWS = 150_000
 WIDE, NOISY_ROWS, WIDE_FEATURE_SHARE = 50, 100_000, 0.2
 FEW_ROUNDS, FINE_LEARNING_RATE = 50, 0.1
+# A card's many features overlap, and finer steps share the weight among them.
+FEW_ROUNDS_OF_CARDS = 100
 
 
 class BoostedLearner:
@@ -130,7 +132,7 @@ class BoostedLearner:
         if width >= WIDE and rows <= NOISY_ROWS:
             vary("feature_share", WIDE_FEATURE_SHARE)
         # A fit that peaks this early is a few coarse steps, and many finer ones follow the data better.
-        if best.picked.get("rounds", np.inf) <= FEW_ROUNDS:
+        if best.picked.get("rounds", np.inf) <= (FEW_ROUNDS_OF_CARDS if table.of_cards else FEW_ROUNDS):
             vary("learning_rate", FINE_LEARNING_RATE)
         return best
 

@@ -68,7 +68,8 @@ class TrainingData:
         )
         categories = sorted(kind.columns.categories.items())
         counts = {kind.position[name]: len(values) for name, values in categories}
-        return kind, Table(matrix, self.history.labels[sample.rows], sample.weights, kind.names, counts)
+        labels = self.history.labels[sample.rows]
+        return kind, Table(matrix, labels, sample.weights, kind.names, counts, kind.keeps_cards)
 
     def trial(self, table: Table, sample: Sample) -> Trial | None:
         holdout = self.hold_out(sample, quick=False)

@@ -21,6 +21,7 @@ class Table:
     weights: Floats  # how many rows each stands for
     names: Sequence[str]
     categorical: Mapping[int, int]  # for a column of codes, how many there are
+    of_cards: bool = False  # whether the features come from cards' histories
 
     def take(self, rows: Ints) -> Table:
         """The ascending `rows`. A period is not copied."""
