@@ -25,7 +25,7 @@ from fraudscore.trainer import Source, read_history
 from fraudscore.trainer.dataset.matrices import model_features
 from fraudscore.trainer.metrics.ranking import Ranking
 
-DEPTHS = (2, 4, 6, 8)
+DEPTHS = (3, 6, 8)
 LEARNING_RATE, MOST_TREES, PATIENCE = 0.1, 1000, 30
 FITTED_SHARE = 0.85
 
