@@ -5,12 +5,12 @@ from typing import Protocol
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
-from fraudscore.model.decision.model import AnyKind, Model
+from fraudscore.model.decision.model import Model
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.batch import Events
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.columns import Columns
-from fraudscore.model.features.kinds import KINDS, FeaturesKind, SummaryKind
+from fraudscore.model.features.kinds import KINDS, AnyKind, FeaturesKind, SummaryKind
 from fraudscore.trainer.dataset.history import History
 lazy from fraudscore.trainer.dataset.transactions import TransactionFeatures, evaluation_matrix
 

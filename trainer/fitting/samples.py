@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from fraudscore.model.arrays import Floats, Ints
-from fraudscore.model.decision.model import AnyKind
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.features.columns import Columns
+from fraudscore.model.features.kinds import AnyKind
 from fraudscore.trainer.clusters.candidates import Clustering
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.matrices import FeatureSource

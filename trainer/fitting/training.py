@@ -10,9 +10,10 @@ from msgspec import structs
 from fraudscore.files import latest_time
 from fraudscore.model.arrays import Ints
 from fraudscore.model.decision.baseline import Baseline
-from fraudscore.model.decision.model import AnyKind, Model, Provenance
+from fraudscore.model.decision.model import Model, Provenance
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.features.kinds import AnyKind
 from fraudscore.trainer.clusters.candidates import Clustering
 from fraudscore.trainer.clusters.methods import check_clusterer
 from fraudscore.trainer.dataset.history import History

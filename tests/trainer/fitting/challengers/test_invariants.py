@@ -126,7 +126,7 @@ def test_scoring_loads_no_training_library(tmp_path):
         save(model_of(name), tmp_path / name)
     script = """
 import pathlib, sys
-from fraudscore.model.storage.model_file import load
+from fraudscore.model import load
 for path in pathlib.Path(sys.argv[1]).iterdir():
     print(load(path).score_event(sys.argv[2].encode())["verdict"])
 assert not {"sklearn", "polars", "scipy.sparse"} & set(sys.modules)
