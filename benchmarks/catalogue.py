@@ -5,7 +5,17 @@ from functools import partial
 
 from benchmarks.figures import Figure
 from benchmarks.inputs.summaries import Summaries
-from benchmarks.suites import accuracy, commands, latency, lists, scoring, summaries, training, transactions
+from benchmarks.suites import (
+    accuracy,
+    commands,
+    entities,
+    latency,
+    lists,
+    scoring,
+    summaries,
+    training,
+    transactions,
+)
 from benchmarks.workbench import Workbench
 
 Benchmark = Callable[[Workbench], Iterator[Figure]]
@@ -24,6 +34,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "cards-features": transactions.handbook_features,
     "retrain": transactions.retrain,
     "cards-simulated": transactions.simulated,
+    "entities": entities.entities,
     "two-workers": summaries.two_workers,
     "replay-and-send": summaries.replay_and_send,
     "training-ulb": training.ulb,
