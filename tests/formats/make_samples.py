@@ -68,7 +68,7 @@ def main(target):
         for source, settings in cases(Path(folder)):
             model = train(read_history(source), settings)
             entry = registry.add(model)
-            registry.promote(entry)
+            registry.promote(entry, model.policy.rules)
             values = [value for batch in read_messages(Source(source.data), model) for value in batch.values]
             scorer, history = Scorer(model), None
             events = scorer.decode(values[-SCORED:])
