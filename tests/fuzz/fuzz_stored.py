@@ -98,7 +98,8 @@ def test_a_changed_model_under_a_right_checksum(entry, tmp_path, monkeypatch):
             continue
         events = scorer.decode(lines)
         verdicts = scorer.score(events, CardState().admit(events) if scorer.model.kind.keeps_cards else None)
-        assert verdicts.json_lines().count(b"\n") + len(events.problems) == len(lines)
+        assert verdicts.json_lines().count(b"\n") == len(verdicts)
+        assert {*verdicts.rows.tolist(), *events.problems} == set(range(len(lines)))
         assert not np.isnan(verdicts.scores).any()
         scored += 1
     assert scored
