@@ -40,8 +40,10 @@ class Model(stored.Model, frozen=True, kw_only=True):
     ) -> dict[str, Any]:
         """The verdict that a worker would publish. A transaction joins `cards`, which is its history."""
         events = self._scorer.decode([_encoded(event)])
-        if events.problems:
-            raise EventError(str(events.problems[0]))
+        if events.problems:  # A rule may decide it all the same.
+            if not len(ruled := self._scorer.decide(events, np.zeros((1, len(self.kind.names))))):
+                raise EventError(str(events.problems[0]))
+            return msgspec.json.decode(ruled.json_lines())
         if self.kind.keeps_cards and cards is None:
             raise EventError("a transaction is scored with its card's history: pass a CardState, and keep it")
         history = cards.admit(events) if self.kind.keeps_cards and cards is not None else None

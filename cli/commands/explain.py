@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +14,16 @@ import typer
 from fraudscore.cli.options.data import FileOptions, ModelPath
 from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.output import Json
-from fraudscore.cli.options.topics import TopicOptions
+from fraudscore.cli.options.topics import TopicOptions, topic_of
 from fraudscore.model.errors import UsageError
+lazy from fraudscore.cli.topic_history import TopicHistory
 lazy from fraudscore.cli.views.model import as_json, as_lines
 lazy from fraudscore.cli.views.tables import as_table
-lazy from fraudscore.files import Messages, arrivals, read_events
+lazy from fraudscore.files import arrivals, read_events
 lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.events.batch import Events
 lazy from fraudscore.model.storage.registry import open_model
+lazy from fraudscore.stream.kafka.ranges import Bounds, read_records
 lazy from fraudscore.trainer.evaluation.explaining import decode_event, explain, find_event
 
 log = logging.getLogger(__name__)
@@ -43,19 +47,27 @@ def command(
             "--history", "--warm", metavar="FILE", help="Past events. Repeatable; the last may be topic:NAME."
         ),
     ] = None,
+    repartition: Annotated[
+        bool, typer.Option("--repartition", help="As the worker's. The topic shows whether it is needed.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Show every feature's value and contribution for one event."""
     source = files.source(Path())
     scorer = Scorer(open_model(model), fields=source.fields, minor_units=source.minor_units)
 
-    def past() -> Iterator[Events]:
-        if history:
-            every = topics.with_topics(replace(source, warm=history[:-1], data=history[-1]))
+    files_before, topic = list(history or ()), None
+    if history and (name := topic_of(history[-1])):
+        bounds = Bounds.parse(topics.since, topics.until)
+        topic = TopicHistory(partial(read_records, topics.connection(), name, bounds), scorer)
+        files_before.pop()
+
+    def in_files() -> Iterator[Events]:
+        if files_before:
+            every = replace(source, warm=files_before[:-1], data=files_before[-1])
+            every = every if topic else topics.with_topics(every)
             for warm in (True, False):
-                batches, name = read_events(every, scorer, warm=warm), "the history"
-                from_topic = not warm and isinstance(every.data, Messages)
-                yield from arrivals(batches, name, sort=False if from_topic else None).batches
+                yield from arrivals(read_events(every, scorer, warm=warm), "the history").batches
 
     text = _event_text(event)
     if text is None and not history:
@@ -64,7 +76,12 @@ def command(
         raise UsageError("finding an event by its id reads the history twice, so it can't be standard input")
     if scorer.model.kind.keeps_cards and not history:
         log.warning("without --history, the card is taken to be new")
-    facts = explain(scorer, find_event(event, past) if text is None else decode_event(scorer, text), past)
+    given = None if text is None else decode_event(scorer, text)
+    found, arrived = (topic and topic.find(event if given is None else given.ids[0])) or (None, -1)
+    if arrived >= 0:
+        scorer.model.policy.lists.now = arrived
+    chosen = given or found or find_event(event, in_files)
+    facts = explain(scorer, chosen, lambda: chain(in_files(), topic.events(chosen) if topic else ()))
     print(as_json(facts) if json else _as_text(facts))
 
 

@@ -45,6 +45,24 @@ def test_a_block_hits_the_next_payment_and_a_replay_agrees(pipeline, registry, f
     fraudscore("replay", registry.folder, *where, status=3)
     again = map(json.loads, (tmp_path / "again.jsonl").read_text().splitlines())
     assert {verdict["id"]: verdict for verdict in again} == verdicts
+    history = ("--history", f"topic:{pipeline.input}", "--broker", pipeline.broker, "--json")
+    explained = json.loads(
+        fraudscore("explain", registry.folder, min(blocked - {"no rate"}), *history).stdout
+    )
+    assert explained["rule"] == "blocked"
+
+
+def test_explain_gives_the_verdict_of_a_worker_that_repartitions(pipeline, registry, fraudscore):
+    events = transactions(90, cards=2)
+    pipeline.send(events, "id")
+    with pipeline.worker(registry.folder, "--repartition"):
+        verdicts = pipeline.verdicts(90)
+    history = ("--history", f"topic:{pipeline.input}", "--broker", pipeline.broker, "--json")
+    for id in ("t40", "t41", "t42"):
+        assert (
+            json.loads(fraudscore("explain", registry.folder, id, *history).stdout)["score"]
+            == verdicts[id]["score"]
+        )
 
 
 def test_rules_reach_a_worker_that_has_refused_the_promoted_model(pipeline, registry):
