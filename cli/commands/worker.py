@@ -18,8 +18,8 @@ lazy from fraudscore.stream.monitoring.monitor import Monitor
 lazy from fraudscore.stream.monitoring.server import serving
 lazy from fraudscore.stream.worker.agent.app import run
 lazy from fraudscore.stream.worker.context import WorkerContext
-lazy from fraudscore.stream.worker.models import Models
-lazy from fraudscore.stream.worker.preflight import group_history
+lazy from fraudscore.stream.worker.models.live import Models
+lazy from fraudscore.stream.worker.models.preflight import group_history
 lazy from fraudscore.stream.worker.settings import Settings, parse_start
 
 

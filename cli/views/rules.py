@@ -9,7 +9,7 @@ from fraudscore.cli.views.tables import as_table
 from fraudscore.model.decision.card_lists import has_card_number
 from fraudscore.model.decision.rules import Condition, Rule
 from fraudscore.model.storage.list_editing import masked
-from fraudscore.model.storage.rule_sets import same_rules
+from fraudscore.model.storage.rule_sets import same_rules, shown_name
 from fraudscore.model.wording import printable
 
 
@@ -17,7 +17,7 @@ def facts(rule: Rule, fields: Mapping[str, str]) -> dict[str, Any]:
     cards = ("card", fields.get("card"))
     when = {name: _tests(condition, name in cards) for name, condition in rule.when.items()}
     return {
-        "name": masked(rule.name) if has_card_number([rule.name]) else rule.name,
+        "name": shown_name(rule),
         "verdict": rule.verdict,
         **({"action": rule.action} if rule.verdict == "fraud" else {}),
         **({"shadow": True} if rule.shadow else {}),
@@ -55,7 +55,7 @@ def change(before: Sequence[Rule], after: Sequence[Rule]) -> str:
     groups = {
         "Added": [name for name in new if name not in old],
         "Changed": [name for name in new if name in old and not same_rules((old[name],), (new[name],))],
-        "Removed": [name for name in old if name not in new and not has_card_number([name])],
+        "Removed": [shown_name(rule) for rule in before if rule.name not in new],
     }
     lines = [f"{what}: {', '.join(map(repr, names))}." for what, names in groups.items() if names]
     return "\n".join([*lines, f"Rules in force: {len(after):,}."])

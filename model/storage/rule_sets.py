@@ -9,6 +9,7 @@ import numpy as np
 
 from fraudscore.model.arrays import Ints
 from fraudscore.model.atomic import replacing
+from fraudscore.model.decision.card_lists import has_card_number
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.rules import Lists, Rule
 from fraudscore.model.errors import ModelError
@@ -48,9 +49,9 @@ class RuleSet(Stored, frozen=True):
     def _fault(self, rule: Rule, kind: Kind) -> str | None:
         for name in sorted(rule.fields.intersection(self.features)):
             if name not in kind.position:
-                return f"the rule {rule.name!r} reads `{name}`, a feature that this model lacks"
+                return f"the rule {shown_name(rule)!r} reads `{name}`, a feature that this model lacks"
             if (cluster := _cluster_of(name, kind)) is not None and not self._same_place(cluster, kind):
-                return f"the rule {rule.name!r} reads `{name}`, which is another place in this model"
+                return f"the rule {shown_name(rule)!r} reads `{name}`, which is another place in this model"
         return None
 
     def _same_place(self, cluster: int, kind: Kind) -> bool:
@@ -65,6 +66,11 @@ class RuleSet(Stored, frozen=True):
 def _cluster_of(feature: str, kind: Kind) -> int | None:
     found = None if feature in kind.columns.names else _CLUSTER.search(feature)
     return int(found[1]) if found else None
+
+
+def shown_name(rule: Rule) -> str:
+    """In format 1, a rule's name could hold a card."""
+    return "(hidden)" if has_card_number([rule.name]) else rule.name
 
 
 def same_rules(these: tuple[Rule, ...], those: tuple[Rule, ...]) -> bool:

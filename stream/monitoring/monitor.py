@@ -11,12 +11,12 @@ import numpy as np
 import prometheus_client
 
 from fraudscore.model.arrays import Ints
-from fraudscore.model.decision.card_lists import has_card_number
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.rules import Rule
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.events.batch import Events
+from fraudscore.model.storage.rule_sets import shown_name
 from fraudscore.stream.monitoring.collectors import Readings
 from fraudscore.stream.monitoring.drift import Drift
 from fraudscore.stream.monitoring.health import Health
@@ -156,10 +156,8 @@ class Monitor:
                 metrics.rule_only.inc(int(np.count_nonzero(~verdicts.scored)))
 
     def _hits(self, rule: Rule) -> prometheus_client.Counter:
-        """A model of format 1 may have a card in a rule's name."""
-        name = "(hidden)" if has_card_number([rule.name]) else rule.name
         action = "shadow" if rule.shadow else rule.action if rule.verdict == "fraud" else "allow"
-        return self.metrics.rule_hits.labels(name, action)
+        return self.metrics.rule_hits.labels(shown_name(rule), action)
 
     def _compare(self, live: Verdicts, shadow: Verdicts) -> None:
         ours, theirs = live.fraud, shadow.fraud

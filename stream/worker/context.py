@@ -20,7 +20,7 @@ from fraudscore.stream.scoring.file_history import HistoryReader
 from fraudscore.stream.scoring.placement import Placement
 from fraudscore.stream.scoring.step import Step
 from fraudscore.stream.worker import state
-from fraudscore.stream.worker.models import Models
+from fraudscore.stream.worker.models.live import Models
 from fraudscore.stream.worker.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ from fraudscore.model.arrays import Bools
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.rules import RuleInputs
 from fraudscore.model.decision.scorer import Scorer
+from fraudscore.model.storage.rule_sets import shown_name
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.matrices import events_at, model_features
 from fraudscore.trainer.metrics.alerts import share
@@ -58,7 +59,7 @@ def try_rules(tried: Model, current: Model, history: History) -> dict[str, Any]:
         changed = decides & ((flagged if rule.shadow else otherwise) != flags[index])
         sign, worth = 1 if flags[index] else -1, value(changed)
         results.append({
-            "rule": rule.name,
+            "rule": shown_name(rule),
             "verdict": rule.verdict,
             "shadow": rule.shadow,
             "hits": count(hits),

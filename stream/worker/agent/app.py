@@ -18,7 +18,7 @@ from fraudscore.model.errors import FraudscoreError
 from fraudscore.stream.scoring.precompile import precompile
 from fraudscore.stream.worker.agent.transport import BatchApp
 from fraudscore.stream.worker.context import WorkerContext
-from fraudscore.stream.worker.preflight import preflight
+from fraudscore.stream.worker.models.preflight import preflight
 from fraudscore.stream.worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)

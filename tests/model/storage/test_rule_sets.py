@@ -96,3 +96,8 @@ def test_a_cluster_must_stay_the_same_place(clusters, moved):
 
     conflict = RuleSet.of(rules("north", "cluster_1"), kind([0, 1, 1, 2])).conflict(kind(clusters))
     assert ("another place" in (conflict or "")) == moved
+
+
+def test_a_card_in_an_old_rules_name_is_in_no_message():
+    written = RuleSet.of(rules("stop 4111111111111111", "a"), features_model().kind)
+    assert "'(hidden)' reads `a`" in written.conflict(features_model(Columns(numeric=("z",))).kind)

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from fraudscore.model import load
+from fraudscore.model import Scorer, load
 from fraudscore.model.decision.rules import Condition, Rule
 from fraudscore.model.storage.list_editing import Entries, ListEditor
 from fraudscore.model.storage.registry import Registry
+from fraudscore.stream.monitoring.monitor import Monitor
+from fraudscore.stream.worker.models.live import Models
 from tests.kafka import clients
 from tests.stream.worker.running import card_model, summary_model, transactions
 
@@ -78,3 +80,12 @@ def test_rules_reach_a_worker_that_has_refused_the_promoted_model(pipeline, regi
     with registry.locked() as writer:
         writer.roll_back()
     assert (verdict["rule"], verdict["model"]) == ("large", load(registry.folder).hash)
+
+
+def test_a_worker_that_starts_on_damaged_rules_runs_the_last_good_ones(registry):
+    with registry.locked() as writer:
+        writer.promote(writer.current(), ())
+    (registry.folder / "rules/000002.rules").write_bytes(b"cut")
+    models = Models(registry.folder, None, Scorer, monitor := Monitor())
+    assert [rule.name for rule in models.scorer.model.policy.rules] == ["blocked"]
+    assert monitor.metrics.registry.get_sample_value("fraudscore_model_refused") == 1

@@ -8,8 +8,8 @@ from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import ModelError
 from fraudscore.model.storage.registry import Registry
 from fraudscore.stream.monitoring.monitor import Monitor
-from fraudscore.stream.worker.models import Models
-from fraudscore.stream.worker.preflight import GroupHistory
+from fraudscore.stream.worker.models.live import Models
+from fraudscore.stream.worker.models.preflight import GroupHistory
 from tests.stream.worker.running import SHOPS, card_model, expected, summaries, summary_model, transactions
 from tests.stream.worker.test_swapping import promote, summary_of
 

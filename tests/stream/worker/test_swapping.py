@@ -12,7 +12,7 @@ from fraudscore.model.events.locations import Locations
 from fraudscore.model.features.kinds import Columns, FeaturesKind, SummaryKind
 from fraudscore.model.storage.pointer import write_pointer
 from fraudscore.model.storage.registry import Registry
-from fraudscore.stream.worker.model_choice import mismatch
+from fraudscore.stream.worker.models.choice import mismatch
 from tests.stream.worker.running import (
     SHOPS,
     card_model,

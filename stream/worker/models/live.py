@@ -13,8 +13,8 @@ from fraudscore.model.errors import ModelError, UsageError
 from fraudscore.model.storage.registry import Entry, Registry, open_model
 from fraudscore.stream.monitoring.monitor import Monitor
 from fraudscore.stream.scoring.step import Scored
-from fraudscore.stream.worker.model_choice import SAMPLE_EVENTS, Sample, last_good, objection
-from fraudscore.stream.worker.preflight import GroupHistory
+from fraudscore.stream.worker.models.choice import SAMPLE_EVENTS, Sample, last_good, objection
+from fraudscore.stream.worker.models.preflight import GroupHistory
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,7 @@
 """Whether a promoted model may replace the live one, and which one a worker that starts should run."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -12,7 +13,7 @@ from fraudscore.model.errors import FraudscoreError, ModelError, UsageError
 from fraudscore.model.features.cards.state import CardState
 from fraudscore.model.storage.registry import Entry, Registry
 from fraudscore.stream.monitoring.logs import describe
-from fraudscore.stream.worker.preflight import GroupHistory
+from fraudscore.stream.worker.models.preflight import GroupHistory
 
 type Sample = Sequence[bytes | None]
 
@@ -41,10 +42,12 @@ def last_good(
 
     try:
         registry.required(pointer := registry.pointer())
-        promoted, rules = registry.promoted(pointer)[::-1], pointer.rules
+        promoted = registry.promoted(pointer)[::-1]
+        versions = [pointer.rules, *(each.rules for each in reversed(pointer.served))]
     except ModelError as error:
         failures.append(error)
-        promoted, rules = [], registry.newest_rules()
+        promoted, versions = [], [*range(registry.newest_rules() or 0, 0, -1)]
+    rules = _last_readable(registry, versions)
     entries = registry.entries() if promoted or (registry.folder / "models").is_dir() else []
     history = look_back() if entries and entries != promoted[:1] else GroupHistory()
     ran = [entry for entry in entries if entry.hash == history.model]
@@ -62,6 +65,16 @@ def last_good(
     if live is None:
         raise failures[0]
     return entry_of[live], live, sample
+
+
+def _last_readable(registry: Registry, versions: Sequence[int | None]) -> int | None:
+    """Of these versions of the rules, newest first. None stands for the model's own."""
+    for version in dict.fromkeys(versions):
+        with suppress(ModelError):
+            if version is not None:
+                registry.rules_at(version)
+            return version
+    return None
 
 
 def _scorable(scorer: Scorer, events: Sample) -> Sample:

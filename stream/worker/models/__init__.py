@@ -1,0 +1,1 @@
+"""Which model a worker runs: what it checks before it starts, and how it follows a registry."""
