@@ -25,11 +25,15 @@ from fraudscore.stream.kafka.ranges import Bound, read_values
 from fraudscore.stream.kafka.records.headers import decode_headers
 from fraudscore.stream.kafka.sending import Keyed, send
 from fraudscore.stream.monitoring.following import Tally, follow
+from fraudscore.trainer.simulation.attacks import CardTesting
+from fraudscore.trainer.simulation.injecting import attack_on
 from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 log = logging.getLogger(__name__)
 
 ROWS, DAYS, TOWNS, STREAMED = 60_000, 90, 8, 10_000
+ENTITIES = "ip", "device"
+ATTACK = CardTesting(cards=500, minutes=15)
 ALERTS_SHOWN = 3
 PATIENCE_SECONDS = 180
 EVENTS, VERDICTS, DEAD_LETTERS, GROUP = "transactions", "verdicts", "dead-letters", "demo"
@@ -37,7 +41,9 @@ BAD_EVENT = (
     b'{"id": "bad", "card": "c1", "time": "2026-04-01T00:00:00Z", "location": "m1", "amount": "a lot"}'
 )
 
-TRAIN = f"train history.csv --locations locations.csv --k {TOWNS} --out model.joblib"
+TRAIN = (
+    f"train history.csv --locations locations.csv --k {TOWNS} --entity ip --entity device --out model.joblib"
+)
 WORKER = (
     f"worker model.joblib --warm history.csv --input {EVENTS} --output {VERDICTS} "
     f"--dead-letter {DEAD_LETTERS} --group {GROUP} --metrics-port 0"
@@ -76,9 +82,11 @@ def run(seed: int) -> None:
 def _simulate(folder: Path, seed: int) -> pl.DataFrame:
     """Write the files, and return the transactions to be streamed, with their labels."""
     log.info("Simulating %s card transactions in %d towns...", f"{ROWS:,}", TOWNS)
-    world = simulate(Scenario(rows=ROWS, days=DAYS, towns=TOWNS, seed=seed))
-    stream = world.transactions.tail(STREAMED)
-    world.transactions.head(-STREAMED).write_csv(folder / "history.csv")
+    world = simulate(Scenario(rows=ROWS - ATTACK.cards, days=DAYS, towns=TOWNS, seed=seed, entities=True))
+    rows, usual = world.transactions.drop("email", "bin"), STREAMED - ATTACK.cards
+    attack = attack_on(world, ATTACK, rows["time"][-usual // 2], len(rows), seed).select(rows.columns)
+    stream = pl.concat([rows.tail(usual), attack]).sort("time", maintain_order=True)
+    rows.head(-usual).write_csv(folder / "history.csv")
     world.locations.write_csv(folder / "locations.csv")
     stream.drop("label").write_csv(folder / "stream.csv")
     return stream
@@ -105,7 +113,9 @@ def _start(arguments: str, folder: Path) -> Iterator[_Command]:
 
 
 def _send(connection: Connection, path: Path) -> None:
-    batches: list[Keyed] = [(batch.keys, batch.values) for batch in read_messages(Source(path))]
+    batches: list[Keyed] = [
+        (batch.keys, batch.values) for batch in read_messages(Source(path, entities=ENTITIES))
+    ]
     asyncio.run(send(connection, EVENTS, [([b"c1"], [BAD_EVENT]), *batches]))
 
 
@@ -148,4 +158,7 @@ def _report(stream: pl.DataFrame, alerts: list[Verdict], verdicts: int, letters:
     caught = sum(alert.id in frauds for alert in alerts)
     print(f"\n{len(stream) + 1:,} events became {verdicts:,} verdicts and {len(letters)} dead letter")
     print(f"    {letters[0]}")
+    attack = stream.sort("id").tail(ATTACK.cards)["id"]
+    stopped = attack.is_in([alert.id for alert in alerts])
+    print(f"A thief tried {len(attack)} stolen cards from one address, and {stopped.sum()} were flagged")
     print(f"{len(alerts):,} alerts caught {caught:,} of the {len(frauds):,} simulated frauds")

@@ -8,6 +8,7 @@ def test_the_demo_catches_fraud_and_ignores_the_users_own_settings(fraudscore, t
     assert "10,001 events became 10,000 verdicts and 1 dead letter" in shown
     assert re.search(r"card \w+ pays .* fraud, score 0\.\d+\n +\+[\d.]+ +\w+ = ", shown)
     flagged, caught, frauds = map(int, re.findall(r"\d+", shown.splitlines()[-1]))
-    # One transaction in about 200 is a fraud, so chance would come nowhere near this.
+    # One transaction in about 20 is a fraud, so chance would come nowhere near this.
     assert caught > flagged / 5 and caught > frauds / 3
+    assert int(re.search(r"tried 500 stolen cards .* and (\d+) were flagged", shown)[1]) > 450
     assert not list(tmp_path.iterdir())
