@@ -7,6 +7,7 @@ from benchmarks.figures import Figure
 from benchmarks.inputs.summaries import Summaries
 from benchmarks.suites import (
     accuracy,
+    attacks,
     commands,
     entities,
     latency,
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "training-ulb": training.ulb,
     "accuracy-sparkov": accuracy.sparkov,
     "accuracy-ulb": accuracy.ulb,
+    "attacks": attacks.attacks,
     "classic": training.classic,
     "array-500": partial(scoring.array, stumps=500, rows=500_000),
     "array-small": partial(scoring.array, stumps=500, rows=2000),

@@ -8,6 +8,7 @@ resources:
   - volumes.yaml
   - worker.yaml
   - retrain.yaml
+  - refresh.yaml
   - scaling.yaml # needs KEDA
 
 images:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from fraudscore.files.names import Header, listed, plain
 from fraudscore.files.source import Source
 from fraudscore.model.arrays import Keys
 from fraudscore.model.errors import FraudscoreError, UsageError
+from fraudscore.model.events.batch import Events
 from fraudscore.model.features.entities.keys import ABSENT, entity_keys
 from fraudscore.model.features.kind import Kind
 
@@ -51,6 +53,28 @@ def choose_entities(source: Source, kind: type[Kind], table: Table) -> tuple[str
             found = [name for name in free.names if plain(name) in usual]
             chosen += [name for name in found if plain(name) != "device" or _tells_apart(table.sample[name])]
     return tuple(sorted(set(chosen)))
+
+
+def without_holders_emails(events: Events, source: Source, rule_fields: Sequence[str]) -> Events:
+    """An email that nobody asked for, and that only ever goes with one card, just describes its holder."""
+    if events.transactions is None or source.predecessor:
+        return events
+    asked, kept = set(map(plain, source.entities)), dict(events.entities)
+    for name, keys in events.entities.items():
+        if (
+            "email" in plain(name)
+            and plain(name) not in asked
+            and not any(name in field for field in rule_fields)
+        ):
+            pairs = (
+                pl.DataFrame({"card": events.transactions.cards, "email": keys})
+                .filter(keys != ABSENT)
+                .unique()
+            )
+            if pairs["card"].is_unique().all() and pairs["email"].is_unique().all():
+                log.info("left out: %s (one for each card). --entity NAME takes it in", listed([name]))
+                del kept[name]
+    return replace(events, entities=kept)
 
 
 def _tells_apart(column: pl.Series) -> bool:

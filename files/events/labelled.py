@@ -8,6 +8,7 @@ import polars as pl
 
 from fraudscore.files.cells.text import UNLABELLED
 from fraudscore.files.checks.blocks import any_blocked, blocked_rows
+from fraudscore.files.columns.entities import without_holders_emails
 from fraudscore.files.columns.features import FeatureChooser
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.events import new_model
@@ -85,6 +86,7 @@ def read_labelled(source: Source, scorer: Scorer | None, extras: Sequence[str] =
         return Labelled(needs.kind.name, rows, inputs, roles, chooser, list(decisions))
     inputs, roles = new_model.choose_inputs(chooser, pieces, roles, places)
     rows = check(pieces, inputs, source, "id" in roles)
+    rows = replace(rows, events=without_holders_emails(rows.events, source, extras))
     inputs = replace(inputs, columns=new_model.completed(inputs.columns, rows.events))
     return Labelled(needs.kind.name, rows, inputs, roles, chooser, list(decisions))
 

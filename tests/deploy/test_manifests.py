@@ -39,12 +39,10 @@ def kinds(objects):
 
 
 @pytest.fixture(scope="module")
-def pods(kinds):
-    specs = {
-        "worker": kinds["Deployment"]["spec"],
-        "retrain": kinds["CronJob"]["spec"]["jobTemplate"]["spec"],
-    }
-    return {name: spec["template"]["spec"] for name, spec in specs.items()}
+def pods(objects):
+    specs = [each["spec"] for each in objects if each["kind"] in ("Deployment", "CronJob")]
+    pods = [spec.get("jobTemplate", {"spec": spec})["spec"]["template"]["spec"] for spec in specs]
+    return {pod["containers"][0]["name"]: pod for pod in pods}
 
 
 def parsed(arguments, environment, monkeypatch):
@@ -84,6 +82,8 @@ def test_the_job_writes_the_registry_that_workers_read(kinds, pods, monkeypatch)
     job = parsed(pods["retrain"]["containers"][0]["args"], {}, monkeypatch)
     worker = parsed(pods["worker"]["containers"][0]["args"], kinds["ConfigMap"]["data"], monkeypatch)
     assert claim(pods["retrain"], job["registry"]) == claim(pods["worker"], worker["model"])
+    refresh = parsed(pods["refresh"]["containers"][0]["args"], {}, monkeypatch)
+    assert claim(pods["refresh"], refresh["registry"]) == claim(pods["worker"], worker["model"])
 
 
 def test_the_job_and_the_workers_are_given_one_secret(pods, services):
@@ -93,7 +93,7 @@ def test_the_job_and_the_workers_are_given_one_secret(pods, services):
         [name] = [m["name"] for m in container["volumeMounts"] if m["mountPath"] == os.path.dirname(path)]
         return path, next(volume["secret"] for volume in pod["volumes"] if volume["name"] == name)
 
-    assert secret(pods["retrain"]) == secret(pods["worker"])
+    assert secret(pods["retrain"]) == secret(pods["refresh"]) == secret(pods["worker"])
     for service in services["retrain"], services["worker"]:
         volumes = {volume["target"]: volume["source"] for volume in service["volumes"]}
         assert volumes[service["environment"]["XDG_CONFIG_HOME"]] == "secret"

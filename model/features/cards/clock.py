@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fraudscore.model.arrays import Bools, Codes, Ints
+from fraudscore.model.features.basics import NEAR_DAYS as NEAR_DAYS
 from fraudscore.model.features.cards.retention import DAY, LATENESS, RETENTION
 
 BLOCK_EVENTS = 4096
@@ -18,8 +19,6 @@ SAMPLE_EVERY = 64
 LEAST_STEP_DAYS = 5
 LATE_DAYS = LATENESS // DAY
 KEPT_DAYS = RETENTION // DAY
-# Dates up to this far after the clock's may be right.
-NEAR_DAYS = 180
 MOST_DEPARTURES = 8
 NOT_STARTED = -1
 

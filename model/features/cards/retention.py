@@ -4,10 +4,10 @@ Compiled loops in other modules hold these values, and stored state relies on th
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-HOUR = 3_600_000
-DAY = 24 * HOUR
+from fraudscore.model.features.basics import DAY as DAY
+from fraudscore.model.features.basics import HOUR as HOUR
+from fraudscore.model.features.basics import Records as Records
 
 LONGEST_SPAN = 30 * DAY
 # An event this far behind its card's, or its partition's, newest events still finds all its history.
@@ -48,5 +48,3 @@ ENTRY = np.dtype(
 )
 # A change to one card: keep its `keep` latest entries, and append `add` more. `day` is the stream's clock.
 UPDATE = np.dtype([("card", "<u8"), ("day", "<i4"), ("keep", "<i2"), ("add", "<i2")], align=True)
-
-Records = NDArray[np.void]

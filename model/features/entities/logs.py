@@ -5,7 +5,7 @@ import secrets
 import numpy as np
 
 from fraudscore.model.arrays import Bools, Codes, Ints, Keys, kernel
-from fraudscore.model.features.cards.retention import Records
+from fraudscore.model.features.basics import Records
 
 EDGES = 6
 HEAD = np.dtype(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fraudscore.model.events.batch import Events
-from fraudscore.model.features.cards.retention import DAY
+from fraudscore.model.features.basics import DAY
 from fraudscore.model.features.entities.keys import ABSENT
 from fraudscore.model.features.entities.windows import MEMORY
 

@@ -9,8 +9,7 @@ import numpy as np
 from fraudscore.model.arrays import Bools, Codes, Floats, Ints, Keys
 from fraudscore.model.events.batch import Events, fingerprints
 from fraudscore.model.events.money import Money, currency_code
-from fraudscore.model.features.cards.clock import NEAR_DAYS
-from fraudscore.model.features.cards.retention import DAY, Records
+from fraudscore.model.features.basics import DAY, NEAR_DAYS, Records
 from fraudscore.model.features.entities.keys import ABSENT
 from fraudscore.model.features.entities.logs import Logs
 from fraudscore.model.features.entities.windows import (

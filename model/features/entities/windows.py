@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fraudscore.model.arrays import Codes, Floats, Ints, kernel
-from fraudscore.model.features.cards.retention import DAY, HOUR, Records
+from fraudscore.model.features.basics import DAY, HOUR, Records
 from fraudscore.model.features.entities.logs import EDGES, LAST_TAG, seek
 
 # An event sees those dated at least this long before it. Where times are whole seconds, that is two.

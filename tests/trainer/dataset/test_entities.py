@@ -183,3 +183,10 @@ def test_plainly_named_columns_are_entities_unless_told_otherwise(world):
     columns = read_history(Source(kinds, ignore=["email"], categories=["card_bin"])).columns
     assert columns.entities == ("IP Address",)
     assert set(columns.categories) == {"card_bin", "category", "device"}
+
+
+def test_an_email_for_each_card_is_no_entity_unless_asked_for(world):
+    rows = world.rows.drop("ip", "device").with_columns(email=pl.format("{}@example.com", "card"))
+    assert read_history(Source(rows)).columns.entities == ()
+    assert read_history(Source(rows, entities=["email"])).columns.entities == ("email",)
+    assert read_history(Source(rows), extras=["email_cards_1h"]).columns.entities == ("email",)
