@@ -32,7 +32,6 @@ from fraudscore.trainer.simulation.payments import Scenario, simulate
 log = logging.getLogger(__name__)
 
 ROWS, DAYS, TOWNS, STREAMED = 60_000, 90, 8, 10_000
-ENTITIES = "ip", "device"
 ATTACK = CardTesting(cards=500, minutes=15)
 ALERTS_SHOWN = 3
 PATIENCE_SECONDS = 180
@@ -41,9 +40,7 @@ BAD_EVENT = (
     b'{"id": "bad", "card": "c1", "time": "2026-04-01T00:00:00Z", "location": "m1", "amount": "a lot"}'
 )
 
-TRAIN = (
-    f"train history.csv --locations locations.csv --k {TOWNS} --entity ip --entity device --out model.joblib"
-)
+TRAIN = f"train history.csv --locations locations.csv --k {TOWNS} --out model.joblib"
 WORKER = (
     f"worker model.joblib --warm history.csv --input {EVENTS} --output {VERDICTS} "
     f"--dead-letter {DEAD_LETTERS} --group {GROUP} --metrics-port 0"
@@ -113,9 +110,7 @@ def _start(arguments: str, folder: Path) -> Iterator[_Command]:
 
 
 def _send(connection: Connection, path: Path) -> None:
-    batches: list[Keyed] = [
-        (batch.keys, batch.values) for batch in read_messages(Source(path, entities=ENTITIES))
-    ]
+    batches: list[Keyed] = [(batch.keys, batch.values) for batch in read_messages(Source(path))]
     asyncio.run(send(connection, EVENTS, [([b"c1"], [BAD_EVENT]), *batches]))
 
 

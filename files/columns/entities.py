@@ -61,19 +61,12 @@ def without_holders_emails(events: Events, source: Source, rule_fields: Sequence
         return events
     asked, kept = set(map(plain, source.entities)), dict(events.entities)
     for name, keys in events.entities.items():
-        if (
-            "email" in plain(name)
-            and plain(name) not in asked
-            and not any(name in field for field in rule_fields)
-        ):
-            pairs = (
-                pl.DataFrame({"card": events.transactions.cards, "email": keys})
-                .filter(keys != ABSENT)
-                .unique()
-            )
-            if pairs["card"].is_unique().all() and pairs["email"].is_unique().all():
-                log.info("left out: %s (one for each card). --entity NAME takes it in", listed([name]))
-                del kept[name]
+        if "email" not in plain(name) or plain(name) in asked or any(name in field for field in rule_fields):
+            continue
+        pairs = pl.DataFrame({"card": events.transactions.cards, "key": keys}).filter(keys != ABSENT).unique()
+        if all(column.is_unique().all() for column in pairs):
+            log.info("left out: %s (one for each card). --entity NAME takes it in", listed([name]))
+            del kept[name]
     return replace(events, entities=kept)
 
 
