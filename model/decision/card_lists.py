@@ -43,6 +43,6 @@ def holds_cards(model: Model) -> bool:
         bool(model.kind.columns.entities)  # Their known fraud is listed by fingerprint.
         or any(rule.salt or lists_cards(rule, model.fields) for rule in rules)
         or has_card_number(rule.name for rule in rules)
-        or not categories.keys().isdisjoint(("card", model.fields.get("card")))
+        or not categories.keys().isdisjoint(("card", model.fields.get("card", "card")))
         or any(map(has_card_number, categories.values()))
     )

@@ -190,7 +190,9 @@ class TransactionKind(Kind, frozen=True, tag="transaction"):
             if history.entities is None:
                 raise ValueError("a partition's cards know no entities: give the history an EntityState")
             history.entities.fill(self.columns.entities, events, money, out, spans["entities"].start)
-        hours = self._places and self._places.fill(history.entries, valued, out, spans["travel"].start)
+        hours = (
+            self._places.fill(history.entries, valued, out, spans["travel"].start) if self._places else None
+        )
         if self._groups["local"]:
             out[:, spans["local"].start] = self._local_hours(events.transactions, hours)
         return out

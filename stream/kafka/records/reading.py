@@ -50,7 +50,10 @@ class RecordReader:
             after = at + LENGTH_END + length
             if after > len(data):
                 break  # The broker cuts the last batch short at the size that was asked for.
-            if after < at + HEADER.size or google_crc32c.value(view[at + PREFIX.size : after]) != crc:
+            # The demo's embedded broker gives a transaction's marker no checksum. Its body is never read.
+            bare = flags & layout.CONTROL and not crc
+            intact = bare or google_crc32c.value(view[at + PREFIX.size : after]) == crc
+            if after < at + HEADER.size or not intact:
                 raise CorruptRecordException(f"wrong checksum at partition {partition}, offset {base}")
             while upcoming and upcoming[-1][1] <= base + last:
                 aborting.add(upcoming.pop()[0])
