@@ -11,12 +11,20 @@ from fraudscore.model.decision.model import Model
 from fraudscore.model.events.batch import Events
 from fraudscore.model.events.locations import Locations
 from fraudscore.model.events.money import Money
+from fraudscore.model.features.basics import DAY
 from fraudscore.model.features.cards.history import CardHistory, remembered
 from fraudscore.model.features.cards.state import whole_history
 from fraudscore.model.features.columns import Columns
 from fraudscore.model.features.entities.keys import ABSENT
 from fraudscore.model.features.transaction import TransactionKind
-from fraudscore.model.features.transaction.known_fraud import LOCATION, KnownFraud, known_group, table_keys
+from fraudscore.model.features.transaction.known_fraud import (
+    LOCATION,
+    MEMORY,
+    KnownFraud,
+    known_group,
+    table_keys,
+)
+from fraudscore.model.wording import iso_time
 from fraudscore.trainer.dataset.location_history import Ledger, Reports
 lazy from fraudscore.trainer.dataset.history import History
 
@@ -85,15 +93,35 @@ def evaluation_matrix(model: Model, history: History, rows: Ints) -> Floats:
     return _as_known(model.kind, model.money, history, whole_history(history.events), ledgers, rows)
 
 
+def unfit_for_tables(model: Model, history: History) -> str | None:
+    """Why tables of known fraud made from `history` would be worse than the model's own."""
+    assert history.times is not None and model.kind.known_as_of is not None
+    if _present(history) < model.kind.known_as_of:
+        return f"the model's tables, as of {iso_time(model.kind.known_as_of)}, are newer than the data"
+    if not (history.outcomes == 1).any():
+        return "no row of the data is known to be fraud, which would empty the tables: check --labels"
+    for name in model.kind.columns.entities:
+        if not np.any(history.events.entities.get(name, ABSENT) != ABSENT):
+            return f"no row has the entity {name!r}, which would empty its table: name it with --field"
+    # A share of fraud needs the clean labels too, and those are about rows that are older still.
+    waits = (history.label_times - history.times)[history.outcomes == 0]
+    if not len(waits):
+        return "no row of the data is old enough to be known as clean: give a longer history"
+    needed, first = MEMORY + int(np.median(waits)), int(history.times.min())
+    if first > max(_present(history) - needed + DAY, model.provenance.first_time or 0):
+        return (
+            f"the data begins at {iso_time(first)}, and the tables hold 30 days of labels, which take time "
+            f"to arrive: give at least the last {needed / DAY:.0f} days"
+        )
+    return None
+
+
 def with_fresh_table(model: Model, history: History) -> Model:
-    """The same model with the newest tables of known fraud. It never goes back to older ones."""
-    if not isinstance(model.kind, TransactionKind) or _present(history) < model.kind.known.as_of:
+    """The same model with the newest tables of known fraud. It keeps its own if the data is unfit."""
+    if not isinstance(model.kind, TransactionKind) or unfit_for_tables(model, history):
         return model
     ledgers = _ledgers(history, history.money)
-    tables = {
-        name: ledgers[name].table(_present(history)) if name in ledgers else table
-        for name, table in model.kind.tables.items()
-    }
+    tables = {name: ledgers[name].table(_present(history)) for name in model.kind.tables}
     return replace(model, kind=replace(model.kind, known=tables.pop(LOCATION), known_by_entity=tables))
 
 

@@ -16,6 +16,7 @@ from fraudscore.model.secret import VARIABLE, SecretError
 from fraudscore.model.storage.registry import Registry
 from fraudscore.trainer import Settings, Source, read_history, train
 from fraudscore.trainer.dataset.matrices import model_features
+from fraudscore.trainer.dataset.transactions import with_fresh_table
 from fraudscore.trainer.evaluation.explaining import explain, find_event
 from fraudscore.trainer.evaluation.scoring import score_batches
 from fraudscore.trainer.lifecycle.refreshing import refresh
@@ -157,11 +158,17 @@ def test_refresh_changes_only_the_tables(world, fraudscore, tmp_path):
     assert refresh(registry, Source(world.folder / "all.csv")) == (registry.required(), False)
     for table, why in (
         (world.rows.head(5000), "are newer"),
-        (world.rows.tail(2500), "last 30 days"),
+        (world.rows.tail(2500), "last 37 days"),
+        (world.rows.drop("device"), "entity 'device'"),
         (world.rows.with_columns(label=0), "known to be fraud"),
     ):
         with pytest.raises(FraudscoreError, match=why):
             refresh(registry, Source(table))
+    chargebacks = world.rows.filter(pl.col("label") == 1).select("id")
+    recent = Source(world.rows.tail(5500).drop("label"), labels=[chargebacks])
+    with pytest.raises(FraudscoreError, match="last 60 days"):
+        refresh(registry, recent)
+    assert with_fresh_table(world.model, read_history(recent, world.model)) is world.model
     assert len(registry.entries()) == 2
 
 
