@@ -1,6 +1,6 @@
 """How much of an attack that spans cards is flagged, with entities and without. All the data is simulated.
 
-Each model trains on 60 days. The attacks are added to the next 30, in shapes that those days never held.
+Each model trains on 60 days, whose attacks have about 40 cards each. Larger ones are added to the next 30.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

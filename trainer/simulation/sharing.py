@@ -48,7 +48,7 @@ def with_sharing(
         count: int, guests: float, times: Ints | None = None, shop: int | None = None
     ) -> pl.DataFrame:
         like = regular.filter(~pl.col("fraud")).sample(
-            count, with_replacement=True, seed=random.integers(2**32)
+            count, with_replacement=True, seed=int(random.integers(2**32))
         )
         owners = np.where(
             random.random(count) < guests, strangers(count, random), random.integers(cards, size=count)
@@ -63,7 +63,7 @@ def with_sharing(
     parts = [_of_regulars(regular, cards, online, random), innocent(crowds.guests, 1)]
     for size in _sizes(crowds.sales, random):
         times = start(HOUR) + random.integers(HOUR // 2, size=size)
-        parts.append(innocent(size, 0.5, times, random.choice(online)))
+        parts.append(innocent(size, 0.5, times, int(random.choice(online))))
     for size in _sizes(crowds.fairs, random):
         fair = innocent(size, 0.1, start(4 * HOUR) + random.integers(4 * HOUR, size=size))
         parts.append(fair.with_columns(ip=pl.lit(strangers(1, random)[0], pl.Int64)))

@@ -1,6 +1,7 @@
 """A sorted log of entries for each key, all in one array. Any type of entry has a `time` and a `tag`."""
 
 import secrets
+from typing import Any
 
 import numpy as np
 
@@ -168,6 +169,7 @@ def _room_needed(heads: Records, order: Ints) -> int:
 def _merge(heads: Records, entries: Records, end: int, order: Ints, new: Records) -> int:
     """Each log is merged from its end, so entries that come in order move no others."""
     first = 0
+    old: Any
     while first < len(order):
         head, stop = heads[order[first] >> 32], _run_end(order, first)
         old, count = np.int64(head["count"]), head["count"] + stop - first

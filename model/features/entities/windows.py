@@ -5,6 +5,7 @@ The totals are brought up to date by whoever reads them, and only as far as that
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ assert _LAST + 2 == EDGES
 
 
 @kernel
-def _parts(amount: float, rate: float) -> int:
+def _parts(amount: float, rate: float) -> Any:
     """Capped at ten billion, so that 90,000 of the largest still fit in a window's sum."""
     return np.int64(np.rint(max(-1e14, min(amount * rate * _PARTS, 1e14))))
 
@@ -84,6 +85,7 @@ def _cards(entries: Records, start: int, count: int, edge: int, window: int) -> 
 def _sum_next(
     heads: Records, entries: Records, card_heads: Records, card_entries: Records, slot: int, rates: Floats
 ) -> None:
+    count: Any
     head = heads[slot]
     start, count = head["start"], np.int64(head["summed"])
     entry = entries[start + count]
@@ -114,7 +116,7 @@ def _sum_next(
 
 
 @kernel
-def _between(entries: Records, start: int, edge: int, count: int) -> tuple[int, int]:
+def _between(entries: Records, start: int, edge: int, count: int) -> tuple[Any, Any]:
     """The number and spend of entries `edge` to `count`."""
     if edge == count:
         return 0, 0
@@ -157,6 +159,7 @@ def read_windows(
 ) -> None:
     """`asked` are the events as entries, `slots` their values', and `rows` their places in `out`."""
     seen = np.empty(CARD_PAYMENTS + 1, np.int32)
+    slot: Any
     for index in range(len(asked)):
         own, slot, row = asked[index], np.int64(slots[index]), rows[index]
         head, card, now = heads[slot], card_heads[own["other"]], own["time"]
