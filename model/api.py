@@ -33,12 +33,14 @@ class Model(stored.Model, frozen=True, kw_only=True):
         Cards have their history within `frame`. `options` are a `Source`'s, such as `warm`.
         With `bad_rows="keep"`, a row that can't be read has an `error` and no verdict.
         """
+        self.policy.lists.refresh()
         return score_frame(self, frame, bad_rows, options)
 
     def score_event(
         self, event: Mapping[str, Any] | bytes | str, cards: CardState | None = None
     ) -> dict[str, Any]:
         """The verdict that a worker would publish. A transaction joins `cards`, which is its history."""
+        self.policy.lists.refresh()
         events = self._scorer.decode([_encoded(event)])
         if events.problems:  # A rule may decide it all the same.
             if not len(ruled := self._scorer.decide(events, np.zeros((1, len(self.kind.names))))):

@@ -11,8 +11,10 @@ from fraudscore.cli.options.topics import DataOrTopic, TopicOptions
 from fraudscore.model.errors import FraudscoreError
 lazy from fraudscore.cli.views import rules as view
 lazy from fraudscore.cli.views.model import as_json
-lazy from fraudscore.model.decision.rules.rule import extra_fields
+lazy from fraudscore.model.decision.card_lists import personal_fields
+lazy from fraudscore.model.decision.rules.rule import extra_fields, list_names
 lazy from fraudscore.model.decision.rules_file import read_rules
+lazy from fraudscore.model.storage.list_files import ListFolder
 lazy from fraudscore.model.storage.registry import Registry
 lazy from fraudscore.model.storage.rule_sets import under
 lazy from fraudscore.trainer.dataset.history import read_history
@@ -42,6 +44,9 @@ def set_rules(
         model = entry.load()
         rules = rules_for(written, model)
         warn_of_strange_fields(rules, model)
+        for name in list_names(rules):
+            if not ListFolder(folder, name).numbers():
+                log.warning("the list %s doesn't exist yet, so it is empty", name)
         try:
             before = registry.rule_set()
         except FraudscoreError as error:  # This is how damaged rules are replaced.
@@ -54,9 +59,9 @@ def set_rules(
 
 @command.command()
 def show(folder: Folder, json: Json = False) -> None:
-    """Show the rules in force, in their order and with cards masked."""
+    """Show the rules in force, in their order and with cards, emails and addresses masked."""
     model = Registry(folder).in_force()
-    rules = [view.facts(rule, model.fields) for rule in model.policy.rules]
+    rules = [view.facts(rule, personal_fields(model.kind, model.fields)) for rule in model.policy.rules]
     print(as_json({"model": model.hash, "rules": rules}) if json else view.as_toml(rules))
 
 

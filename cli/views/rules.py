@@ -1,21 +1,20 @@
 """Rules, and what they did, as a person reads them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from fraudscore.cli.views.tables import as_table
-from fraudscore.model.decision.card_lists import has_card_number
+from fraudscore.model.decision.card_lists import is_personal
 from fraudscore.model.decision.rules import Condition, Rule
 from fraudscore.model.storage.list_editing import masked
 from fraudscore.model.storage.rule_sets import same_rules, shown_name
 from fraudscore.model.wording import printable
 
 
-def facts(rule: Rule, fields: Mapping[str, str]) -> dict[str, Any]:
-    cards = ("card", fields.get("card"))
-    when = {name: _tests(condition, name in cards) for name, condition in rule.when.items()}
+def facts(rule: Rule, personal: Container[str]) -> dict[str, Any]:
+    when = {name: _tests(condition, name, personal) for name, condition in rule.when.items()}
     return {
         "name": shown_name(rule),
         "verdict": rule.verdict,
@@ -25,9 +24,9 @@ def facts(rule: Rule, fields: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def _tests(condition: Condition, of_cards: bool) -> dict[str, Any]:
+def _tests(condition: Condition, field: str, personal: Container[str]) -> dict[str, Any]:
     def shown(member: Any, whole: bool) -> Any:
-        return masked(str(member)) if (of_cards and whole) or has_card_number([member]) else member
+        return masked(str(member)) if is_personal(member, field, personal if whole else ()) else member
 
     return {
         test: [shown(each, test in ("in", "not_in")) for each in value] if isinstance(value, tuple) else value

@@ -2,11 +2,12 @@
 
 import difflib
 import logging
+from collections.abc import Iterator
 
 from msgspec import structs
 
 from fraudscore.files.names import Header
-from fraudscore.model.decision.card_lists import lists_cards, salted
+from fraudscore.model.decision.card_lists import lists_people, personal_fields, salted
 from fraudscore.model.decision.model import Model
 from fraudscore.model.decision.rules import Rule, extra_fields
 from fraudscore.model.decision.rules.futility import futile_for
@@ -20,8 +21,24 @@ log = logging.getLogger(__name__)
 def bound_rules(rules: tuple[Rule, ...], kind: Kind, history: History) -> tuple[Rule, ...]:
     """Rules from a file, ready to be stored in a model that is being trained on `history`."""
     bound = _bound(rules, kind, history, probabilities=False)
+    extras = history.events.extras  # They were read under the names that the file wrote.
+    for written, rule in zip(rules, bound, strict=True):
+        extras |= {
+            own: extras[name]
+            for name, own in _renamings(written, rule)
+            if own not in extras and name in extras
+        }
     warn_of_absent_fields(bound, kind, history)
     return bound
+
+
+def _renamings(written: Rule, bound: Rule) -> Iterator[tuple[str, str]]:
+    names = (name for name in written.when if name != "score" or bound.score is None)
+    for name, own in zip(names, bound.when, strict=True):
+        yield name, own
+        yield from zip(
+            written.when[name].other_fields.values(), bound.when[own].other_fields.values(), strict=True
+        )
 
 
 def rules_for(rules: tuple[Rule, ...], model: Model) -> tuple[Rule, ...]:
@@ -39,7 +56,14 @@ def warn_of_absent_fields(rules: tuple[Rule, ...], kind: Kind, history: History)
 
 def warn_of_strange_fields(rules: tuple[Rule, ...], model: Model) -> None:
     """Without data, a misspelt name can't be told from a field that the model doesn't use."""
-    known = [*model.kind.names, *model.kind.fields, *model.fields.values(), "id", "score"]
+    known = [
+        *model.kind.names,
+        *model.kind.fields,
+        *model.kind.columns.entities,
+        *model.fields.values(),
+        "id",
+        "score",
+    ]
     for name in extra_fields(rules, model.kind):
         if name not in known:
             hint = "".join(
@@ -60,8 +84,9 @@ def _bound(
     if kind.keeps_cards:
         # A raw amount in cents, or in any of several currencies, is not the feature.
         plain = () if data.minor_units or data.money.rates else ("amount",)
-        roles = {role: role for role in kind.rule_fields}
-        roles |= {data.fields.get(role, role): role for role in (*kind.rule_fields, *plain)}
+        named = (*kind.rule_fields, *kind.columns.entities)
+        roles = {role: role for role in named}
+        roles |= {data.fields.get(role, role): role for role in (*named, *plain)}
     aliases, bound = Header(roles), []
 
     def own(name: str) -> str:
@@ -83,5 +108,7 @@ def _bound(
             raise FraudscoreError(f"{rule.place}: {error}") from None
         if fault := futile_for(renamed, kind, probabilities):
             raise FraudscoreError(f"{rule.place}: it can never fire, because {fault}")
-        bound.append(salted(renamed) if lists_cards(renamed, data.fields) else renamed)
+        bound.append(
+            salted(renamed) if lists_people(renamed, personal_fields(kind, data.fields)) else renamed
+        )
     return tuple(bound)

@@ -9,6 +9,10 @@ from fraudscore.model.decision.rules.cells import Cells, Members, NumberCells
 from fraudscore.model.decision.rules.rule import KEYED, Condition, Rule
 from fraudscore.model.features.kinds import Kind
 
+_LIKE_A_FEATURE = re.compile(r"cluster_\d+(_spend_7d)?|.+_cards_(1m|10m|1h|24h)")
+# Events often bring counts of their own, so this is taken for a mistake only where the model has entities.
+_LIKE_A_COUNT = re.compile(r".+_count_(1m|10m|1h|24h)")
+
 
 def futile_as_written(rule: Rule, earlier: Sequence[Rule]) -> str | None:
     for name, condition in rule.when.items():
@@ -24,7 +28,8 @@ def futile_for(rule: Rule, kind: Kind, probabilities: bool) -> str | None:
     """`rule` uses the model's own names. `probabilities` says that scores are from 0 to 1."""
     computed = {_unnumbered(name) for name in kind.names if name not in kind.columns.names}
     for name in sorted(rule.fields - set(kind.names)):
-        if _unnumbered(name) in computed or re.fullmatch(r"cluster_\d+(_spend_7d)?", name):
+        miscounted = kind.columns.entities and _LIKE_A_COUNT.fullmatch(name)
+        if miscounted or _unnumbered(name) in computed or _LIKE_A_FEATURE.fullmatch(name):
             return f"the model has no feature `{name}`: `fraudscore inspect` lists those that it has"
     for name, condition in rule.when.items():
         numeric = name in kind.position and name not in kind.columns.categories
@@ -44,6 +49,8 @@ def _contradiction(name: str, condition: Condition) -> str | None:
     for test in ("in", "starts_with", "ends_with"):
         if tests.get(test) == ():
             return f"`{test}` of `{name}` lists nothing"
+    if any(str(member).startswith("***") for member in condition.members):
+        return f"a value of `{name}` is masked, as `rules show` prints it: give the real one"
     if condition.present is False and len(tests) > 1:
         return f"`{name}` must be absent, and no other test holds for an absent field"
     if not _met_between(condition, -np.inf, np.inf):

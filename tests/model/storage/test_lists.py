@@ -127,3 +127,10 @@ def test_a_damaged_change_stops_a_command_but_not_a_running_reader(registry):
     assert "000002.change is damaged" in model.policy.lists.fault
     with pytest.raises(FraudscoreError, match="is damaged"):
         load(registry.folder)
+
+
+def test_a_model_in_python_follows_the_lists(registry):
+    model, event = load(registry.folder), {"id": 1, "a": 1, "x": "a"}
+    assert "rule" not in model.score_event(event)
+    add(registry, "a")
+    assert model.score_event(event)["rule"] == "listed"

@@ -31,6 +31,9 @@ def listing(field, *members, **parts):
         listing("payer", "token-1", fields={"card": "payer"}),
         listing("anything", "x", CARD),
         listing("anything", int(CARD)),
+        listing("anything", "someone@example.org"),
+        listing("anything", "192.0.2.1"),
+        listing("anything", "2001:db8::1"),
         listing("anything", "4111 1111 1111 1111"),
         features_model(Columns(categories={"pan": (CARD,)})),
     ],
@@ -45,7 +48,14 @@ def test_a_model_with_cards_is_sealed_whole(model, tmp_path, monkeypatch):
         load(tmp_path / "model")
 
 
-@pytest.mark.parametrize("model", [listing("country", "DE"), listing("order", "4111111111111112")])
+@pytest.mark.parametrize(
+    "model",
+    [
+        listing("country", "DE"),
+        listing("net", "10.0.0.0/8", "12:30:00"),
+        listing("order", "4111111111111112"),
+    ],
+)
 def test_an_ordinary_model_needs_no_secret(model, tmp_path, no_secret):
     with Registry(tmp_path).locked() as registry:
         registry.promote(registry.add(model))

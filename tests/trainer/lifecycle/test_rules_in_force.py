@@ -5,9 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fraudscore.model import load
+from fraudscore.cli.views.rules import facts
+from fraudscore.model import CardState, load
+from fraudscore.model.decision.card_lists import personal_fields
 from fraudscore.model.decision.rules_file import read_rules
 from fraudscore.model.storage.registry import Registry
+from fraudscore.trainer import read_history, train
 from fraudscore.trainer.dataset.history import Source
 from fraudscore.trainer.dataset.rule_fields import rules_for
 from fraudscore.trainer.lifecycle.retraining import read_for, retrain
@@ -98,3 +101,13 @@ def test_a_trial_counts_what_setting_the_rules_then_does(fraudscore, history, re
     assert 'when.card.starts_with = ["c1"]' in shown
     assert "c7777" not in shown
     assert not any(b"c7777" in path.read_bytes() for path in registry.glob("rules/*"))
+
+
+def test_a_rule_on_an_entity_takes_the_models_spelling_and_is_masked(history, rules):
+    table = history.frame.head(6000).with_columns(IP=pl.format("host-{}", pl.int_range(pl.len()) % 500))
+    settings = replace(QUICK, rules=rules("host", 'when.ip.in = ["host-7", "10.0.0.0/8"]'))
+    model = train(read_history(Source(table, entities=["IP"]), extras=settings.rule_fields()), settings)
+    event = table.row(7, named=True)
+    assert model.score_event(event | {"time": str(event["time"])}, CardState())["rule"] == "host"
+    (tests,) = facts(model.policy.rules[0], personal_fields(model.kind, model.fields))["when"].values()
+    assert tests == {"in": ["***-7", "10.0.0.0/8"]}

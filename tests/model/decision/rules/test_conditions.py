@@ -102,6 +102,8 @@ def test_a_column_is_folded_as_its_values_are():
     ("condition", "why"),
     [
         ("when.x = { above = 5, at_most = 5 }", "no number is within"),
+        ('when.x.in = ["***1111"]', "is masked"),
+        ("when.ip_address_cards_10m.above = 1", "no feature `ip_address_cards_10m`"),
         ("when.x.in = []", "lists nothing"),
         ('when.x = { in = ["a"], not_in = ["A"] }', "no value under `in`"),
         ("when.x = { in = [1, 2], above = 2 }", "no value under `in`"),
