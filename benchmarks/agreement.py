@@ -43,5 +43,9 @@ def _same_reason(a: Reason, b: Reason) -> bool:
         a.feature == b.feature
         and bool(a.text) == bool(b.text)  # the peers write numbers in their own way
         and isclose(a.contribution, b.contribution, rel_tol=EXACT, abs_tol=EXACT)
-        and (a.value is b.value is None or isclose(a.value or 0, b.value or 0, rel_tol=EXACT))
+        and _same_value(a.value, b.value)
     )
+
+
+def _same_value(a: float | str | None, b: float | str | None) -> bool:
+    return isclose(a, b, rel_tol=EXACT) if isinstance(a, float) and isinstance(b, float) else a == b

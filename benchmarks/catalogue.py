@@ -35,6 +35,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "cards-features": transactions.handbook_features,
     "retrain": transactions.retrain,
     "cards-simulated": transactions.simulated,
+    "cards-sparkov": transactions.sparkov,
     "entities": entities.entities,
     "two-workers": summaries.two_workers,
     "replay-and-send": summaries.replay_and_send,

@@ -59,6 +59,12 @@ def export(path: Path, location_ids: Sequence[str] = ()) -> Path:
         edges, values, missing = model.detector.curve(column)
         wording = feature.sentence, feature.say(None, 0)
         curves.append(Curve(feature.name, edges.tolist(), values.tolist(), missing, *wording))
+    for name in model.kind.columns.names:
+        curve = curves[model.kind.position[name]]
+        curve.own = True
+        if isinstance(model.kind, TransactionKind) and name in model.kind.medians:
+            curve.categories = list(model.kind.columns.categories[name])
+            curve.medians = np.nan_to_num(model.kind.medians[name]).tolist()
     trees = model.detector.trees
     locations = _places(model.kind, location_ids) if isinstance(model.kind, TransactionKind) else []
     if isinstance(model.kind, SummaryKind):
@@ -72,18 +78,21 @@ def export(path: Path, location_ids: Sequence[str] = ()) -> Path:
         curves=curves,
         locations=locations,
         roots=trees.paths.starts[:-1].tolist() if trees else [],
-        splits=_splits(trees) if trees else [],
+        splits=_splits(trees, curves) if trees else [],
     )
     target.write_bytes(msgspec.json.encode(exported))
     return target
 
 
-def _splits(trees: Trees) -> list[Split]:
-    assert not trees.sets, "the peers read no categories"
+def _splits(trees: Trees, curves: list[Curve]) -> list[Split]:
     children = trees.paths.children.astype(np.int64)
     children[children == len(trees.leaf)] = -1
     columns = trees.feature, trees.threshold, trees.missing_moves, trees.paths.steps[:-1], children[:-1]
-    return list(map(Split, *(column.tolist() for column in columns), strict=True))
+    splits = list(map(Split, *(column.tolist() for column in columns), strict=True))
+    for index, codes in trees.sets.items():
+        known = curves[splits[index].feature].categories or ()
+        splits[index].staying = [code in codes for code in range(len(known))]
+    return splits
 
 
 def _places(kind: TransactionKind, ids: Sequence[str]) -> list[Location]:

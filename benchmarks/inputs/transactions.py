@@ -1,7 +1,8 @@
 """Card transactions, as files with the plain names of the roles, and as Kafka records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from fraudscore.trainer.simulation.exports import ISO_TIME, write_simulation
 from fraudscore.trainer.simulation.payments import Scenario, simulate
 
 FIELDS = ("id", "card", "time", "location", "amount")
+SPARKOV_TEST_FROM = datetime(2019, 10, 1)
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ def ten_for_each_card(cards: int, locations: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def records(table: pl.DataFrame) -> Iterator[Record]:
-    for part in table.select(FIELDS).iter_slices(100_000):
+def records(table: pl.DataFrame, own_fields: Sequence[str] = ()) -> Iterator[Record]:
+    for part in table.select(*FIELDS, *own_fields).iter_slices(100_000):
         events = part.with_columns(pl.col("time").dt.strftime(ISO_TIME)).write_ndjson().encode()
         yield from zip(
             part["card"].cast(pl.String).cast(pl.Binary).to_list(), events.splitlines(), strict=True

@@ -21,6 +21,9 @@ class Curve(msgspec.Struct):
     missing: float
     sentence: str  # with {value} and {amount} to fill in
     if_missing: str
+    own: bool = False  # whether it is a field of the event, which only the Java peer reads
+    categories: list[str] | None = None
+    medians: list[float] | None = None  # each category's usual purchase
 
     def say(self, value: float, amount: float) -> str:
         """Every number is written one way, which is less work than the product does."""
@@ -37,6 +40,7 @@ class Split(msgspec.Struct, gc=False):
     missing_above: bool
     steps: tuple[float, float]
     children: tuple[int, int]
+    staying: list[bool] | None = None  # for a split on a category, whether each code takes the first
 
 
 class KnownFraud(msgspec.Struct):
@@ -56,7 +60,7 @@ class Location(msgspec.Struct):
 
 class Reason(msgspec.Struct, gc=False):
     feature: str
-    value: float | None
+    value: float | str | None
     contribution: float
     text: str
 

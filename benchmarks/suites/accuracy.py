@@ -7,7 +7,6 @@ fitted again on all the rows, nor timed on reading and features. `train` does al
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ import polars as pl
 import xgboost
 
 from benchmarks.figures import Figure, ratio
+from benchmarks.inputs.transactions import SPARKOV_TEST_FROM
 from benchmarks.processes import fraudscore, repeated
 from benchmarks.workbench import THREADS, Workbench
 from fraudscore.model import load
@@ -123,7 +123,7 @@ def contest(bench: Workbench, table: pl.DataFrame, trained_rows: int, **targets:
 
 def sparkov(bench: Workbench) -> Iterator[Figure]:
     table = pl.read_parquet(bench.dataset("sparkov/transactions.parquet"))
-    before = int((table["time"] < datetime(2019, 10, 1)).sum())
+    before = int((table["time"] < SPARKOV_TEST_FROM).sum())
     return contest(bench, table, before, precision=0.991, missed=2, speed=2)
 
 

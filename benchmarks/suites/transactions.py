@@ -1,7 +1,7 @@
 """Raw transactions: the worker with card state, the state's size and recovery, features, and retraining."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.agreement import check_verdicts, decode_verdict
-from benchmarks.backlog import follow, steady_pace
+from benchmarks.backlog import Pace, follow, steady_pace
 from benchmarks.contenders import KAFKA_STREAMS, QUIX, WORKER
 from benchmarks.figures import Figure, ratio
 from benchmarks.inputs import transactions as inputs
@@ -39,33 +39,51 @@ def scored(bench: Workbench, model: Path, table: Path) -> dict[int | str, Verdic
 
 
 @contextmanager
-def transaction_race(bench: Workbench, data: inputs.Transactions, checked: int) -> Iterator[Race]:
-    model, table = model_of(bench, data), pl.read_parquet(data.table)
+def transaction_race(bench: Workbench, model: Path, events: Path, checked: int) -> Iterator[Race]:
+    table = pl.read_parquet(events)
     export(model, table["location"].unique().cast(pl.String).to_list())
     with bench.kafka.topic(4) as topic:
-        count = bench.kafka.fill(topic, inputs.records(table))
-        yield Race(bench.kafka, topic, count, model, scored(bench, model, data.table).get, checked)
+        count = bench.kafka.fill(topic, inputs.records(table, load(model).kind.columns.names))
+        yield Race(bench.kafka, topic, count, model, scored(bench, model, events).get, checked)
 
 
-def against_peers(race: Race) -> Iterator[Figure]:
-    # Histories lengthen as a run goes on, so these two get the same events. Quix Streams stops early.
+def against_kafka_streams(race: Race) -> Generator[Figure, None, Pace]:
+    # Histories lengthen as a run goes on, so these two get the same events.
     ours, streams = race.take_turns(WORKER, KAFKA_STREAMS, to_the_end=True)
     yield from (ours.rate, ours.cpu_rate, ours.memory)
     yield from against_streams(ours, streams, per_cpu=None)
+    return ours
+
+
+def against_peers(race: Race) -> Iterator[Figure]:
+    ours = yield from against_kafka_streams(race)
     quix = race.run(QUIX)
     yield from (quix.rate, quix.cpu_rate, quix.memory)
     yield ratio("fraudscore over Quix Streams", ours.rate, quix.rate, at_least=10)
 
 
 def handbook(bench: Workbench) -> Iterator[Figure]:
-    with transaction_race(bench, inputs.handbook(bench), checked=2_000_000) as race:
+    data = inputs.handbook(bench)
+    with transaction_race(bench, model_of(bench, data), data.table, checked=2_000_000) as race:
         yield from against_peers(race)
 
 
 def simulated(bench: Workbench) -> Iterator[Figure]:
     data = inputs.simulated(bench, Scenario(bench.sized(2_000_000, least=10_000)))
-    with transaction_race(bench, data, checked=200_000) as race:
+    with transaction_race(bench, model_of(bench, data), data.table, checked=200_000) as race:
         yield from against_peers(race)
+
+
+def sparkov(bench: Workbench) -> Iterator[Figure]:
+    """With the default model. The events carry no coordinates, which the peer takes from their locations."""
+    table = pl.read_parquet(bench.dataset("sparkov/transactions.parquet")).rename({"merchant": "location"})
+    table = table.head(bench.sized(len(table), least=60_000))
+    early, events = bench.scratch / "sparkov-early.parquet", bench.scratch / "sparkov.parquet"
+    table.filter(pl.col("time") < inputs.SPARKOV_TEST_FROM).write_parquet(early)
+    table.drop("latitude", "longitude").write_parquet(events)
+    model = trained(bench, "sparkov", early, depth="auto")
+    with transaction_race(bench, model, events, checked=200_000) as race:
+        yield from against_kafka_streams(race)
 
 
 def handbook_features(bench: Workbench) -> Iterator[Figure]:

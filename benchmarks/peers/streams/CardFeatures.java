@@ -1,25 +1,31 @@
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** The features of fraudscore's transaction models, in their order, for events in one currency with no categories. */
+/** The features of fraudscore's transaction models, in their order, for events in one currency with at most one category. */
 final class CardFeatures {
     static final double PARTS = 10_000;
     private static final long DAY = Cards.DAY, HOUR = DAY / 24, WEEK = 7 * DAY, MONTH = 30 * DAY;
     private static final long SETTLED = 2 * DAY;
-    private static final int KNOWN = 16, SEQUENCE = 23, QUARTERS = SEQUENCE + 11, LOCAL_HOUR = SEQUENCE + 17;
+    private static final int KNOWN = 16, OWN = 23;
     private static final double UNUSUAL = 2.5, EARTH_RADIUS_KM = 6371.0088, NONE = Double.NaN;
 
     private final boolean geographic;
-    private final int places, sums;
+    private final OwnFields own;
+    private final int sequence, quarters, habits, localHour, places, sums;
     private final double[] out;
     // Locations by fingerprint, with open addressing: each entry of a history needs its cluster.
     private final long[] keys;
     private final int[] clusters;
     private final Model.Location[] locations;
 
-    CardFeatures(Model model) {
+    CardFeatures(Model model, OwnFields own) {
+        this.own = own;
+        sequence = OWN + own.values.length;
+        quarters = sequence + 11;
+        habits = sequence + 17;
+        localHour = habits + (own.medians == null ? 0 : 5);
         geographic = model.geographic();
-        places = LOCAL_HOUR + (geographic ? 1 : 0);
+        places = localHour + (geographic ? 1 : 0);
         sums = places + 4;
         out = new double[model.curves().length];
         keys = new long[Integer.highestOneBit(model.locations().length) * 4];
@@ -96,10 +102,12 @@ final class CardFeatures {
         out[14] = now % DAY / HOUR;
         out[15] = (now / DAY + 3) % 7 + 1;
         known(locations[here] == null ? null : locations[here].fraud(), now);
+        System.arraycopy(own.values, 0, out, OWN, own.values.length);
         sequence(history, now, amount, location);
+        if (own.medians != null) habits(history, now, amount, own.category());
         if (geographic) {
             int place = cluster >= 0 ? here : last;
-            out[LOCAL_HOUR] = place < 0 ? NONE : Math.floorMod(now / HOUR + (long) Math.rint(locations[place].y() / 15), 24);
+            out[localHour] = place < 0 ? NONE : Math.floorMod(now / HOUR + (long) Math.rint(locations[place].y() / 15), 24);
         }
         out[places] = last >= 0 && cluster >= 0 ? distance(locations[here], locations[last]) : NONE;
         out[places + 1] = out[places] * HOUR / Math.max(journey, 60_000);
@@ -127,15 +135,15 @@ final class CardFeatures {
         int earlier = 0, smaller = 0, settled = 0, sameHour = 0, inBurst = 1, here = 0;
         double largest = Double.NEGATIVE_INFINITY, smallest = Double.POSITIVE_INFINITY;
         double daySum = amount, recentSum = amount;
-        Arrays.fill(out, SEQUENCE, SEQUENCE + 5, NONE);
+        Arrays.fill(out, sequence, sequence + 5, NONE);
         for (int at = history.limit() - Cards.ENTRY; at >= 0; at -= Cards.ENTRY) {
             long time = history.getLong(at + Cards.TIME), age = now - time;
             if (age < 0 || age >= MONTH) continue;
             double value = history.getDouble(at + Cards.AMOUNT);
             if (earlier < 3) {
-                out[SEQUENCE + earlier] = value / PARTS;
-                if (earlier == 0) out[SEQUENCE + 3] = time % DAY / HOUR;
-                if (earlier == 1) out[SEQUENCE + 4] = age / 1000.0;
+                out[sequence + earlier] = value / PARTS;
+                if (earlier == 0) out[sequence + 3] = time % DAY / HOUR;
+                if (earlier == 1) out[sequence + 4] = age / 1000.0;
             }
             earlier++;
             smaller += value < amount ? 1 : 0;
@@ -151,16 +159,40 @@ final class CardFeatures {
             daySum += value;
             largest = Math.max(largest, value);
             smallest = Math.min(smallest, value);
-            out[QUARTERS + (int) ((time + 2 * HOUR) % DAY / (6 * HOUR))]++;
+            out[quarters + (int) ((time + 2 * HOUR) % DAY / (6 * HOUR))]++;
         }
-        out[SEQUENCE + 5] = inBurst;
-        out[SEQUENCE + 6] = here;
-        out[SEQUENCE + 7] = smallest <= largest ? largest / PARTS : NONE;
-        out[SEQUENCE + 8] = smallest <= largest ? smallest / PARTS : NONE;
-        out[SEQUENCE + 9] = daySum / PARTS;
-        out[SEQUENCE + 10] = recentSum / ((earlier - settled + 1) * PARTS);
-        out[QUARTERS + 4] = (double) smaller / earlier;
-        out[QUARTERS + 5] = (double) sameHour / settled;
+        out[sequence + 5] = inBurst;
+        out[sequence + 6] = here;
+        out[sequence + 7] = smallest <= largest ? largest / PARTS : NONE;
+        out[sequence + 8] = smallest <= largest ? smallest / PARTS : NONE;
+        out[sequence + 9] = daySum / PARTS;
+        out[sequence + 10] = recentSum / ((earlier - settled + 1) * PARTS);
+        out[quarters + 4] = (double) smaller / earlier;
+        out[quarters + 5] = (double) sameHour / settled;
+    }
+
+    private void habits(ByteBuffer history, long now, double amount, int category) {
+        int known = 0, same = 0, purchases = 0, previous = -1;
+        double bought = 0, previousAmount = 0;
+        for (int at = 0; at < history.limit(); at += Cards.ENTRY) {
+            long age = now - history.getLong(at + Cards.TIME);
+            if (age < 0 || age >= MONTH) continue;
+            previous = history.getShort(at + Cards.CATEGORY);
+            previousAmount = history.getDouble(at + Cards.AMOUNT);
+            if (previous < 0) continue;
+            known++;
+            if (previous != category) continue;
+            same++;
+            if (age >= SETTLED && previousAmount > 0) {
+                purchases++;
+                bought += previousAmount;
+            }
+        }
+        out[habits] = category < 0 ? NONE : amount / PARTS / own.medians[category];
+        out[habits + 1] = previous < 0 ? NONE : previousAmount / PARTS / own.medians[previous];
+        out[habits + 2] = amount / (bought / purchases);
+        out[habits + 3] = category < 0 ? NONE : (double) same / known;
+        out[habits + 4] = category < 0 || previous < 0 ? NONE : previous == category ? 1 : 0;
     }
 
     private void known(Model.KnownFraud fraud, long now) {
@@ -168,7 +200,7 @@ final class CardFeatures {
             System.arraycopy(fraud.figures(), 0, out, KNOWN, 5);
         }
         if (out[KNOWN + 3] == 0) {
-            Arrays.fill(out, KNOWN + 4, SEQUENCE, NONE);
+            Arrays.fill(out, KNOWN + 4, OWN, NONE);
             return;
         }
         out[KNOWN + 5] = Math.max(now - fraud.began(), 0) / (double) DAY;

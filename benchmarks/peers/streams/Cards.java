@@ -12,25 +12,28 @@ import tools.jackson.core.JsonParser;
 
 /** Reads a transaction, and keeps its card's history in a state store as packed entries that need no decoding. */
 final class Cards implements Features {
-    static final int ENTRY = 32, TIME = 0, AMOUNT = 8, LOCATION = 16, ID = 24;
+    static final int ENTRY = 34, TIME = 0, AMOUNT = 8, LOCATION = 16, ID = 24, CATEGORY = 32;
     static final long DAY = 86_400_000;
     private static final long RETENTION = 37 * DAY, REPEAT_HORIZON = 7 * DAY;
     private static final int MOST_EVENTS = 256, WITNESSES = 3;
 
     private final KeyValueStore<byte[], byte[]> store;
     private final CardFeatures features;
+    private final OwnFields own;
     private String card, location, time;
     private double amount;
 
     Cards(Model model, KeyValueStore<byte[], byte[]> store) {
         this.store = store;
-        features = new CardFeatures(model);
+        own = new OwnFields(model);
+        features = new CardFeatures(model, own);
     }
 
     @Override
     public void reset() {
         card = location = time = null;
         amount = Double.NaN;
+        own.reset();
     }
 
     @Override
@@ -40,7 +43,7 @@ final class Cards implements Features {
             case "location" -> location = Features.identifier(parser);
             case "time" -> time = Features.identifier(parser);
             case "amount" -> amount = Features.amount(parser);
-            default -> parser.skipChildren();
+            default -> own.read(field, parser);
         }
     }
 
@@ -60,7 +63,7 @@ final class Cards implements Features {
         if (seen == history.limit()) {
             int start = firstKept(history, now);
             ByteBuffer longer = view(Arrays.copyOfRange(history.array(), start, seen + ENTRY));
-            longer.position(seen - start).putLong(now).putDouble(parts).putLong(here).putLong(tag);
+            longer.position(seen - start).putLong(now).putDouble(parts).putLong(here).putLong(tag).putShort(own.category());
             store.put(key, longer.array());
         }
         return features.of(history.limit(seen), now, parts, here);

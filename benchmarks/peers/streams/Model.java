@@ -1,4 +1,5 @@
 import java.io.File;
+import java.util.List;
 import tools.jackson.databind.ObjectMapper;
 
 /** The model as the benchmark exports it, with the stumps on each feature folded into one curve. */
@@ -13,7 +14,18 @@ record Model(
         int[] roots,
         Split[] splits) {
 
-    record Curve(String name, double[] edges, double[] values, double missing, String sentence, String if_missing) {
+    /** An `own` feature is a field of the event. If that is a category, its value is a place in `categories`. */
+    record Curve(
+            String name,
+            double[] edges,
+            double[] values,
+            double missing,
+            String sentence,
+            String if_missing,
+            boolean own,
+            List<String> categories,
+            double[] medians) {
+
         double at(double value) {
             if (value != value) return missing;
             int low = 0;
@@ -26,7 +38,7 @@ record Model(
         /** Every number is written one way, which is less work than the product does. */
         String say(double value, double amount) {
             if (value != value) return if_missing;
-            String said = sentence.replace("{value}", rounded(value));
+            String said = sentence.replace("{value}", categories == null ? rounded(value) : categories.get((int) value));
             return said.contains("{amount}") ? said.replace("{amount}", rounded(amount)) : said;
         }
 
@@ -36,7 +48,7 @@ record Model(
     }
 
     /** Of each pair, the first is for a value at or below the threshold. A child of -1 is a leaf. */
-    record Split(int feature, double threshold, boolean missing_above, double[] steps, int[] children) {}
+    record Split(int feature, double threshold, boolean missing_above, double[] steps, int[] children, boolean[] staying) {}
 
     /** `cluster` is -1 for an online shop. `fraud` is null where none is known. */
     record Location(String id, int cluster, double x, double y, KnownFraud fraud) {}

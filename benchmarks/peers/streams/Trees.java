@@ -3,6 +3,7 @@ final class Trees {
     private final int[] roots, feature, children;
     private final double[] threshold, steps;
     private final boolean[] missingAbove;
+    private final boolean[][] staying;
 
     Trees(Model model) {
         int count = model.splits().length;
@@ -10,6 +11,7 @@ final class Trees {
         feature = new int[count];
         threshold = new double[count];
         missingAbove = new boolean[count];
+        staying = new boolean[count][];
         steps = new double[2 * count];
         children = new int[2 * count];
         for (int i = 0; i < count; i++) {
@@ -17,6 +19,7 @@ final class Trees {
             feature[i] = split.feature();
             threshold[i] = split.threshold();
             missingAbove[i] = split.missing_above();
+            staying[i] = split.staying();
             System.arraycopy(split.steps(), 0, steps, 2 * i, 2);
             System.arraycopy(split.children(), 0, children, 2 * i, 2);
         }
@@ -47,7 +50,8 @@ final class Trees {
 
     private int branch(int split, double[] features) {
         double value = features[feature[split]];
-        boolean above = value == value ? value > threshold[split] : missingAbove[split];
+        boolean[] set = staying[split];
+        boolean above = value != value ? missingAbove[split] : set == null ? value > threshold[split] : !set[(int) value];
         return 2 * split + (above ? 1 : 0);
     }
 }

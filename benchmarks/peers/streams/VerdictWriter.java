@@ -59,7 +59,9 @@ final class VerdictWriter {
             if (best < 0 || (rank > 0 && parts[best] < 0)) return;
             json.writeStartObject();
             json.writeStringProperty("feature", model.curves()[best].name());
+            var categories = model.curves()[best].categories();
             if (Double.isNaN(features[best])) json.writeNullProperty("value");
+            else if (categories != null) json.writeStringProperty("value", categories.get((int) features[best]));
             else json.writeNumberProperty("value", features[best]);
             json.writeNumberProperty("contribution", parts[best]);
             // Only transactions quote their amount, which is their first feature.
