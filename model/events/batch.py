@@ -7,7 +7,6 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
@@ -59,14 +58,8 @@ def fingerprints(values: Sequence[Any]) -> Keys:
         return np.fromiter(map(xxh3_64_intdigest, map(str.encode, values)), np.uint64, len(values))
     except TypeError:
         pieces = (as_list(values[start : start + _PIECE]) for start in range(0, len(values), _PIECE))
-        texts = chain.from_iterable(map(_spelled, pieces))
+        texts = map(str.encode, map(str, chain.from_iterable(pieces)))
         return np.fromiter(map(xxh3_64_intdigest, texts), np.uint64, len(values))
-
-
-def _spelled(values: list[Any]) -> Iterable[bytes]:
-    # JSON spells a list of integers several times as fast as `str` does.
-    joined = msgspec.json.encode(values, enc_hook=str)
-    return map(str.encode, map(str, values)) if b'"' in joined else joined[1:-1].split(b",")
 
 
 @dataclass(frozen=True)
