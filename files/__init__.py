@@ -22,7 +22,7 @@ lazy from fraudscore.files.names import Header, listed, unnamed
 lazy from fraudscore.files.side_tables.labels import read_label_files
 lazy from fraudscore.files.side_tables.locations import is_geographic
 lazy from fraudscore.files.side_tables.whole import read_chunks, read_table
-lazy from fraudscore.files.source import Input, Messages, Source, Spelling, name_of
+lazy from fraudscore.files.source import Input, Messages, Source, Spelling, is_live, name_of
 
 __all__ = [
     "CLEAN",
@@ -45,6 +45,7 @@ __all__ = [
     "gathering",
     "ids_as_series",
     "is_geographic",
+    "is_live",
     "is_out_of_order",
     "join_events",
     "latest_time",

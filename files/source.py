@@ -57,6 +57,11 @@ def name_of(data: Input) -> str:
     return "standard input" if str(data) == "-" else printable(data)
 
 
+def is_live(data: Input) -> bool:
+    """Whether it is a pipe, whose next rows may be a long time coming."""
+    return isinstance(data, Path) and not (data.is_file() or data.is_dir())
+
+
 @dataclass(frozen=True)
 class Spelling:
     """Answers for files whose text, numbers or dates can be read in several ways."""

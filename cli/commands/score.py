@@ -1,11 +1,10 @@
 import sys
 from dataclasses import replace
 from threading import Thread
-from typing import Annotated
 
 import typer
 
-from fraudscore.cli.options.data import Copy, Data, FileOptions, ModelPath, Warm
+from fraudscore.cli.options.data import Copy, Data, FileOptions, ModelPath, Sort, Warm
 from fraudscore.cli.options.groups import expand
 lazy from fraudscore.model.decision.scorer import Scorer
 lazy from fraudscore.model.storage.registry import open_model
@@ -19,14 +18,7 @@ def command(
     options: FileOptions,
     warm: Warm = None,
     copy: Copy = None,
-    sort: Annotated[
-        bool | None,
-        typer.Option(
-            "--sort/--no-sort",
-            help="Take the rows in order of time, or as they come. By default their order decides.",
-            show_default=False,
-        ),
-    ] = None,
+    sort: Sort = None,
 ) -> None:
     """Score a file, and print a verdict for each row as JSON lines."""
     source = replace(options.source(data), warm=tuple(warm or ()))

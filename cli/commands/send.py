@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fraudscore.cli.options.data import Data, FileOptions
+from fraudscore.cli.options.data import Data, FileOptions, Sort
 from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.kafka import KafkaOptions
 lazy from fraudscore.files import read_messages
@@ -29,6 +29,7 @@ def command(
     all_columns: Annotated[
         bool, typer.Option("--all-columns", help="Send every column, personal details and the label too.")
     ] = False,
+    sort: Sort = None,
     partitions: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="For a new topic. By default, as the broker chooses."),
@@ -41,7 +42,7 @@ def command(
     def events() -> Iterator[Keyed]:
         nonlocal bad_rows
         reader = open_model(model) if model else None
-        for batch in read_messages(files.source(data), reader, column or (), all_columns):
+        for batch in read_messages(files.source(data), reader, column or (), all_columns, sort):
             bad_rows += batch.bad
             yield batch.keys, batch.values
 

@@ -9,6 +9,14 @@ import typer
 from fraudscore.model.errors import UsageError
 lazy from fraudscore.files import Input, Source, Spelling
 
+Sort = Annotated[
+    bool | None,
+    typer.Option(
+        "--sort/--no-sort",
+        help="Take the rows in order of time, or as they come. By default their order decides.",
+        show_default=False,
+    ),
+]
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A file, a folder of files, or - for standard input.")
 ]

@@ -1,9 +1,10 @@
 """A file's batches in the order in which the cards should meet them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -33,22 +34,35 @@ class Arrivals:
     """If they were sorted, the batches as the file has them."""
 
 
-def arrivals(batches: Iterator[Events], name: str, sort: bool | None = None, live: bool = False) -> Arrivals:
-    """The transactions as they come, or oldest first. Unless `sort` says which, their order decides.
+def good_times(events: Events) -> Ints:
+    if events.transactions is None:
+        return np.zeros(0, np.int64)
+    return events.transactions.times[events.good] if events.problems else events.transactions.times
 
-    A `live` input is judged on what has already come, so that no verdict waits for a later event.
+
+def judged[T: Sized](
+    batches: Iterator[T], times_in: Callable[[T], Ints], name: str, sort: bool | None, live: bool
+) -> tuple[bool, Iterator[T]]:
+    """Whether to sort the batches, and all of them again. Unless `sort` says, their order decides.
+
+    A `live` input is judged on what has already come, so that nothing waits for a later event.
     """
-    head: list[Events] = []
+    head: list[T] = []
     if sort is None:
-        for events in batches:
-            head.append(events)
+        for batch in batches:
+            head.append(batch)
             if live or sum(map(len, head)) >= JUDGED_ROWS:
                 break
-        times = np.concatenate([np.zeros(0, np.int64), *map(good_times, head)])
+        times = np.concatenate([np.zeros(0, np.int64), *map(times_in, head)])
         sort = is_out_of_order(times, LIVE_SLACK_MS if live else 0)
         if sort and live:
-            log.warning("reading %s to its end, to sort it; --no-sort scores it as it comes", name)
-    batches = chain((head.pop(0) for _ in range(len(head))), batches)
+            log.warning("reading %s to its end, to sort it; --no-sort takes it as it comes", name)
+    return sort, chain((head.pop(0) for _ in range(len(head))), batches)
+
+
+def arrivals(batches: Iterator[Events], name: str, sort: bool | None = None, live: bool = False) -> Arrivals:
+    """The transactions as they come, or oldest first."""
+    sort, batches = judged(batches, good_times, name, sort, live)
     if not sort or not (written := list(batches)):
         return Arrivals(batches)
     whole = join_events([each.take(np.flatnonzero(each.good)) for each in written])
@@ -57,29 +71,25 @@ def arrivals(batches: Iterator[Events], name: str, sort: bool | None = None, liv
     return Arrivals((whole.take(places[start : start + BATCH_ROWS]) for start in starts), places, written)
 
 
-def watched(batches: Iterator[Events], name: str, live: bool = False) -> Iterator[Events]:
+def watched[T: Sized](
+    batches: Iterator[T], name: str, live: bool = False, times_in: Callable[[Any], Ints] = good_times
+) -> Iterator[T]:
     """The batches, until they go back by more than events may be late. A live input gets only a warning."""
     reached, waiting, done = 0.0, np.zeros(0, np.int64), 0
     for events in batches:
-        waiting = np.concatenate([waiting, good_times(events)])
+        waiting = np.concatenate([waiting, times_in(events)])
         if len(waiting) >= LEAST_WATCHED_ROWS:
             now, waiting = float(np.median(waiting[:: 1 + len(waiting) // LEAST_WATCHED_ROWS])), waiting[:0]
             if now < reached - LATENESS and done >= (0 if live else JUDGED_ROWS):
                 fault = (
                     f"{name} goes back {(reached - now) / DAY:,.0f} days after about {done:,} rows. "
-                    "Pass --sort to score it in order of time, or --no-sort if that is how the events arrived"
+                    "Pass --sort to take it in order of time, or --no-sort if that is how the events arrived"
                 )
                 if not live:
-                    raise FraudscoreError(f"{fault}. The verdicts so far may lack history")
+                    raise FraudscoreError(f"{fault}. The rows so far may lack history")
                 note("order", fault, warning=True)
                 yield from chain([events], batches)
                 return
             reached = max(reached, now)
         done += len(events)
         yield events
-
-
-def good_times(events: Events) -> Ints:
-    if events.transactions is None:
-        return np.zeros(0, np.int64)
-    return events.transactions.times[events.good] if events.problems else events.transactions.times

@@ -3,27 +3,24 @@
 import io
 import logging
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from fraudscore.files.cells.text import UNKNOWN, UNLABELLED
-from fraudscore.files.checks.order import is_out_of_order
 from fraudscore.files.chunks import BadRows, Chunk
 from fraudscore.files.columns.needs import Needs
 from fraudscore.files.columns.plan import LABEL_ROLES, NESTED, Plan, make_plan
 from fraudscore.files.columns.private import likely_features
 from fraudscore.files.columns.roles import suspect_name
+from fraudscore.files.events.outgoing import ROWS_AT_ONCE, Outgoing, in_order
 from fraudscore.files.events.parsing import read_amounts, read_field, read_ids, read_required, read_role
 from fraudscore.files.events.parts import Part, open_data, read_parts
 from fraudscore.files.events.trimming import trimmed_events
-from fraudscore.files.findings import note
 from fraudscore.files.formats.json_text import JsonTable
 from fraudscore.files.names import Header, listed, plain
-from fraudscore.files.source import Source, name_of
+from fraudscore.files.source import Source, is_live, name_of
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.errors import FraudscoreError, UsageError
 from fraudscore.model.events.readings.reading import Reading, negates
@@ -31,24 +28,18 @@ lazy from fraudscore.model.decision.model import Model
 
 log = logging.getLogger(__name__)
 
-ROWS_AT_ONCE = 25_000  # As events, rows take many times the memory that they do as a table.
-
-
-@dataclass(frozen=True, repr=False)
-class Outgoing:
-    """Events to send. `bad` counts the rows beside them that couldn't become events, and have been logged."""
-
-    keys: list[bytes | None]
-    values: list[bytes]
-    bad: int = 0
-
 
 def read_messages(
-    source: Source, model: Model | None = None, columns: Collection[str] = (), everything: bool = False
+    source: Source,
+    model: Model | None = None,
+    columns: Collection[str] = (),
+    everything: bool = False,
+    sort: bool | None = None,
 ) -> Iterator[Outgoing]:
     """Each row as an event, keyed by its card or else its id. JSON events keep their form, sound or not.
 
-    An event holds what scoring needs and the further `columns`, or else `everything`.
+    An event holds what scoring needs and the further `columns`, or else `everything`. Transactions go
+    oldest first if `sort` says so or, by default, if the file is out of order.
     """
     if source.minor_units is not None:
         raise UsageError("amounts are sent as they are written; give their unit to the worker instead")
@@ -58,29 +49,26 @@ def read_messages(
         if model
         else Needs.of_table(source, first)
     )
+    batches = _messages(read_parts(tables, needs), name_of(source.data), columns, everything)
+    if needs.kind.keeps_cards:
+        batches = in_order(batches, name_of(source.data), sort, is_live(source.data))
+    yield from batches
+
+
+def _messages(
+    parts: Iterator[Part], name: str, columns: Collection[str], everything: bool
+) -> Iterator[Outgoing]:
     further = None
-    for part in read_parts(tables, needs):
+    for part in parts:
         if further is None:
             further = set() if everything else _further_columns(part, columns)
-            _check_order(part)
         wanted = None if everything else further
         if part.events:
-            yield Outgoing(*trimmed_events(part, wanted))
+            yield Outgoing(*trimmed_events(part, wanted), time=part.plan.reading("time"))
         else:
             yield from _from_rows(part, wanted)
     if further is None:
-        raise FraudscoreError(f"{name_of(source.data)} has no rows")
-
-
-def _check_order(first: Part) -> None:
-    """A worker takes a card's events as they come, so those sent before their past have none."""
-    if not first.plan.needs.kind.keeps_cards:
-        return
-    chunk = first.table.sample if first.events else first.chunk
-    with suppress(FraudscoreError):  # Reading the rows will say what is wrong with their times.
-        if is_out_of_order(read_role(chunk.on_trial(), first.plan, "time").drop_nulls().to_numpy()):
-            text = "is not in time order, so a worker would miss its cards' history; sort it oldest first"
-            note("order", f"{chunk.origin.name} {text}", warning=True)
+        raise FraudscoreError(f"{name} has no rows")
 
 
 def _further_columns(first: Part, asked: Collection[str]) -> set[str]:

@@ -7,12 +7,11 @@ from typing import Any
 import msgspec
 
 from fraudscore.files.columns.plan import LABEL_ROLES, Plan
+from fraudscore.files.events.outgoing import values_of
 from fraudscore.files.events.parts import Part
 from fraudscore.files.formats.json_cells import NOT_JSON, decode_each
 from fraudscore.model.errors import UsageError
-from fraudscore.model.events.fields import FieldReader
 from fraudscore.model.events.json_fields import Path, paths_of
-from fraudscore.model.events.readings.resolving import fields_of, part_field, resolve
 from fraudscore.model.events.values import key_of
 
 
@@ -43,12 +42,8 @@ def trimmed_events(part: Part, further: Collection[str] | None) -> tuple[list[by
             if all(keys):
                 break
     if "card" in plan.readings:
-        card = plan.reading("card")
-        reader = FieldReader({part_field(name): paths_of(name) for name in fields_of(card)})
-        keys = [
-            new or old
-            for old, new in zip(keys, _keys(resolve(reader.read(written), "card", [card])), strict=True)
-        ]
+        cards = _keys(values_of(written, "card", plan.reading("card")))
+        keys = [new or old for old, new in zip(keys, cards, strict=True)]
     return keys, values
 
 

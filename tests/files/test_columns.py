@@ -143,12 +143,6 @@ def test_a_missing_part_is_never_passed_over(table, verdicts, name, part):
         model.score_event(rest.row(0, named=True), CardState())
 
 
-def test_sending_the_newest_first_warns(table, caplog):
-    pl.read_csv(path := table()).reverse().write_csv(path)
-    list(read_messages(Source(path)))
-    assert "oldest first" in caplog.text
-
-
 def test_events_with_a_renamed_field_are_refused_as_a_table_is(table, verdicts, tmp_path):
     path = table(lambda p: {"channel": "ab"[p.fraud or p.number % 3 == 0]})
     pl.read_csv(path).rename({"channel": "entry"}).write_ndjson(renamed := tmp_path / "a.jsonl")

@@ -72,3 +72,22 @@ def test_nested_events_lose_only_what_is_not_needed_and_broken_ones_go_whole(sav
 def test_a_column_that_is_not_there_is_named(saved):
     with pytest.raises(FraudscoreError, match=r"--column: .* no column 'risk'"):
         list(read_messages(Source(saved("id,x\n1,2\n")), columns=["risk"]))
+
+
+def by_minute():
+    return [row | {"time": f"2026-03-01T12:{minute:02}:00Z"} for minute, row in enumerate(payments())]
+
+
+@pytest.mark.parametrize(("step", "sort", "sent_step"), [(-1, None, 1), (-1, False, -1), (1, True, 1)])
+def test_transactions_go_oldest_first(sent, step, sort, sent_step):
+    rows = by_minute()
+    assert [each["id"] for each in sent(rows[::step], sort=sort)] == [row["id"] for row in rows[::sent_step]]
+
+
+def test_sorting_keeps_keys_with_their_events_and_loses_no_broken_line(saved):
+    rows = [{"created": row.pop("time"), **row} for row in by_minute()]
+    lines = [*map(json.dumps, rows[:9:-1]), "{broken", *map(json.dumps, rows[9::-1])]
+    (batch,) = read_messages(Source(saved("\n".join(lines), "data.jsonl")))
+    assert [json.loads(value)["id"] for value in batch.values[:-1]] == [row["id"] for row in rows]
+    assert batch.keys[:-1] == [row["card"].encode() for row in rows]
+    assert batch.values[-1] == b"{broken"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fraudscore.files import Arrivals, BadRows, Source, arrivals, name_of, read_events, watched
+from fraudscore.files import Arrivals, BadRows, Source, arrivals, is_live, name_of, read_events, watched
 from fraudscore.model.decision.scorer import Scorer
 from fraudscore.model.decision.verdicts import Verdicts
 from fraudscore.model.errors import FraudscoreError, UsageError
@@ -66,7 +66,7 @@ def score_batches(
             raise UsageError(f"--warm gives cards their history, and a {kind.name} model keeps none")
         bad.count += _warm(cards, scorer, source, sort)
     # A thread that waits on a pipe would keep an interrupted command from ending.
-    live = isinstance(data, Path) and not (data.is_file() or data.is_dir())
+    live = is_live(data)
     batches = read_events(source, scorer, bad)
     if isinstance(data, Path) and not live:
         batches = _ahead(batches)
