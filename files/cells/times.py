@@ -39,6 +39,8 @@ def read_times(chunk: Chunk, name: str) -> pl.Series:
     else:
         cells = as_text(column)
         times = _from_text(chunk, cells)
+        if times.has_nulls():  # MySQL writes a time that was never set as zeros.
+            cells = cells.set(cells.str.starts_with("0000-00-00").fill_null(False), None)
     chunk.reject(times.is_null() & cells.is_not_null(), "is not a time, such as 2026-03-01T12:00:00Z")
     return in_range(chunk, times)
 

@@ -12,13 +12,14 @@ from fraudscore.files.columns.roles import words_in
 
 _BLOCKED = "block|blocked|decline|declined|deny|denied|reject|rejected|refuse|refused"
 _APPROVED = "approved|accepted|allowed|authorised|authorized"
-_DECISION = "status|state|decision|action|outcome|result|response|disposition|verdict"
+_DECISION = "status|state|decision|action|outcome|result|response|disposition|verdict|record"
 # Any other word, as in `avs_result` or `card_blocked`, makes the column one about something else.
 _FILLER = re.compile(
-    "is|was|by|us|our|flag|type|final|payment|transaction|tx|txn|trans|charge|order|auth|authori[sz]ation"
-    "|risk|fraud|rules?|engine|model|system|review|fraudscore"
+    "is|was|by|us|our|flag|type|code|final|payment|transaction|tx|txn|trans|charge|order|auth"
+    "|authori[sz]ation|risk|fraud|rules?|engine|model|system|review|fraudscore"
 )
-_SAYS_BLOCKED = rf"(?i)^((auto|hard|soft|issuer|risk|fraud|rule).?)?({_BLOCKED})($|[^a-z]|by)"
+_WHO = "auto|hard|soft|issuer|bank|gateway|processor|risk|fraud|rule"
+_SAYS_BLOCKED = rf"(?i)^(({_WHO}).?)?({_BLOCKED}|failed)($|[^a-z]|by)"
 
 
 def blocked_rows(chunk: Chunk, names: Iterable[str]) -> dict[str, pl.Series]:

@@ -43,7 +43,8 @@ _ENDING = r"( (number|num|no|nr|line|code|id))?$"
 _NUMBERS_NAME = re.compile(
     r"(^| )((tele|cell)?phone|tel|mobile|msisdn|fax|zip|zipcode|postcode|postal|ssn|sin|nino|passport|iban"
     r"|(national|tax) id|social security|licen[cs]e|cvv|cvc|pin|last (four|digits)|card last"
-    rf"|(card|account|acct|routing) (number|num|no)){_ENDING}|^(zipcode ori|last)$"
+    rf"|(card|account|acct|routing) ?(number|num|no)|(phone|mobile|passport)(number|num|no)|postalcode)"
+    rf"{_ENDING}|^(zipcode ori|last)$"
 )
 _TEXT_NAME = re.compile(
     r"(^| )((first|last|full|sur|user|fore|nick|given|family|f|l)?name|holder|cardholder|street|address|addr"
@@ -59,7 +60,7 @@ _TRAIT_NAME = re.compile(
     r"\b(gender|sex|dob|yob|birth(day|date|year|place)?|born|dateofbirth|race|ethnic(ity)?|religio(n|us)|faith"
     r"|nationality|citizen(ship)?|national origin|marital(status)?|married|marriage|civil status|disability"
     r"|disabilities|pregnan(t|cy)|sexual(ity)?|caste|veteran|political|salutation|honorific|foreign worker)\b"
-    r"|^((customer|cust|client|user|(card ?)?holder|applicant|person|member|payer|buyer|owner|current) )*"
+    r"|^((customer|cust|client|user|(card ?)?holder|applicant|person|member|payer|buyer|owner|current) ?)*"
     r"age( ?(group|band|range|bucket|bracket|bin|cat|category|(in )?years|yrs|at \w+|of (customer|holder)))?$"
 )
 _TRAIT_VALUES = (

@@ -15,11 +15,12 @@ Names = Mapping[str, str]
 KNOWN_NAMES: Names = {
     "id": "transaction_id tx_id txn_id trans_id trans_num event_id | payment_id",
     "card": "card_id card_number card_no card_num card_token card_hash cc_num pan"
-    " | customer_id account_id account_number | customer account user_id client_id"
-    " | card1 name_orig",
+    " | card_fingerprint | customer_id account_id account_number | customer account user_id client_id"
+    " | card1 name_orig shopper_reference",
     "time": "timestamp datetime tx_datetime tx_time txn_time trans_date_trans_time transaction_time"
-    " transaction_datetime event_time | unix_time created_at ts | created"
-    " | date transaction_date tx_date trans_date | transaction_dt step",
+    " transaction_datetime event_time | transaction_ts transaction_timestamp | unix_time created_at ts"
+    " | created | date transaction_date tx_date trans_date | transaction_dt step"
+    " | timestamp_utc created_utc created_date_utc creation_date",
     "location": "location_id terminal_id terminal | merchant_id merchant store_id store shop_id shop"
     " | merchant_name | name_dest",
     "amount": "amt tx_amount txn_amount trans_amount transaction_amount transaction_amt",
@@ -37,6 +38,7 @@ KNOWN_NAMES: Names = {
 NAMED_LIKE_AN_ID = "named like an id"
 
 _ID_WORDS = {"id", "uuid", "guid", "index", "idx", "row", "rownum", "rowid", "unnamed", "ref", "reference"}
+_COORDINATE_WORDS = {"lat", "latitude", "lon", "lng", "longitude"}
 _LABEL_WORDS = {"label", "fraud", "fraudulent", "chargeback", "chargebacks", "verdict"}
 
 
@@ -116,7 +118,7 @@ def suspect_name(name: str) -> str | None:
 
 def no_quantity(name: str) -> str | None:
     """Why a transaction's numbers under this name aren't worth trying as a feature, if there is a reason."""
-    if is_known_as(name, "latitude", "longitude"):
+    if is_known_as(name, "latitude", "longitude") or _COORDINATE_WORDS.intersection(words_in(name)[-1:]):
         return "coordinates"
     if is_known_as(name, "time") or plain(name) in (
         "year",

@@ -25,7 +25,11 @@ SCHEMA = {
     "blocked": pl.Boolean,
 }
 
-_ANY_TIME = {"time": "timestamp datetime | date | created_at"}
+_ANY_TIME = {"time": "timestamp datetime | date | created_at | dispute_date disputed_at dispute_created_utc"}
+_OTHER_DISPUTES = (
+    r"(?i)^((product|item|goods|merchandise).?(not.?received|unacceptable)|not.?as.?described|duplicate"
+    r"|credit.?not.?processed|subscription.?cancell?ed)$"
+)
 # How a review clears a payment. A file that says so in any column doesn't list only frauds.
 _CLEARED = r"(?i)^(false.?positive|legit(imate)?|genuine|(no|non|not).?fraud)$"
 
@@ -95,6 +99,13 @@ def _roles(chunk: Chunk, header: Header, finder: IdFinder, named: list[Mapping[s
                 raise FraudscoreError(
                     f"{place}: does column {name!r} hold the labels? If so pass --field label={name}; "
                     f"if every row is a fraud, pass --ignore {name}"
+                )
+            if others := as_text(chunk[name]).str.contains(_OTHER_DISPUTES).sum():
+                note(
+                    "other_disputes",
+                    f"{place}: {name!r} gives {others:,} disputes a reason that isn't fraud, yet every row "
+                    "counts as one. To leave them out, remove them or add a column `label`",
+                    warning=True,
                 )
     return roles
 

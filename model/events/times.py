@@ -24,7 +24,7 @@ def number_milliseconds(numbers: Floats) -> Floats:
     """Times that are written as numbers: a packed date, or else an epoch in the unit that its size shows."""
     in_seconds = np.abs(numbers) < FIRST_MILLISECOND_EPOCH
     times = np.where(in_seconds, counted(np.where(in_seconds, numbers, 0), 1000), np.floor(numbers))
-    if not 1e8 <= numbers.min(initial=1e8) <= numbers.max(initial=1e8) < 1970e10:
+    if not _are_epochs(numbers):
         rows, dates = packed_dates(numbers)
         times[rows] = dates
         for scale in 1, 1000:
@@ -33,9 +33,17 @@ def number_milliseconds(numbers: Floats) -> Floats:
     return times
 
 
+def _are_epochs(numbers: Floats) -> bool:
+    """Whether all are seconds, or all milliseconds, of a size that no packed date has."""
+    least, most = numbers.min(initial=np.inf), numbers.max(initial=0)
+    return bool((least >= 1e8 and most < 1970e8) or (least >= 2100e8 and most < 1970e10))
+
+
 def packed_dates(numbers: Floats) -> tuple[Ints, Ints]:
     """The rows that spell a date of 1970 to 2099, as 20260314 or 20260314150900 does, and their times."""
     stamps = np.where(np.abs(numbers) < 1e8, np.clip(numbers, 0, 1e8) * 1e6, numbers)
+    # Without its seconds, it would pass for milliseconds in 1976.
+    stamps[(stamps >= 1970e8) & (stamps < 2100e8)] *= 100
     rows = np.flatnonzero((stamps >= 1970e10) & (stamps < 2100e10) & (numbers == np.floor(numbers)))
     if not len(rows):
         return rows, rows
@@ -92,7 +100,7 @@ def moments(column: list[Any]) -> tuple[Floats, Floats | None]:
 
 def number_offsets(numbers: Floats) -> Floats | None:
     """As in `moments`. Unlike an epoch, a packed date is on some local clock."""
-    if 1e8 <= numbers.min(initial=1e8) <= numbers.max(initial=1e8) < 1970e10:
+    if _are_epochs(numbers):
         return None
     east = np.zeros(len(numbers))
     east[packed_dates(numbers)[0]] = np.nan

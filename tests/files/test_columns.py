@@ -45,6 +45,10 @@ PRIVATE = {
     "billing_zip": lambda n: 10001 + n,
     "gender": lambda n: n % 2,
     "CustomerAge": lambda n: 20 + n,
+    "CUSTOMERAGE": lambda n: 20 + n,
+    "postalcode": lambda n: 10001 + n,
+    "phonenumber": lambda n: 5550100 + n,
+    "acctnum": lambda n: 700_000 + n,
     "nationality": lambda n: ["DE", "FR"][n % 2],
     "marital_status": lambda n: n % 3,
 }

@@ -5,7 +5,8 @@ from dataclasses import replace
 from fraudscore.files.columns.inference.cards import possible_cards
 from fraudscore.files.columns.inference.readings import READ_ROLES, Inference
 from fraudscore.files.columns.inference.sample import Sample
-from fraudscore.files.columns.roles import Names, find_roles
+from fraudscore.files.columns.inference.times import dated_columns, require_finest
+from fraudscore.files.columns.roles import Names, find_roles, is_known_as
 from fraudscore.files.findings import note
 from fraudscore.files.names import Header, listed
 from fraudscore.files.source import Source
@@ -18,6 +19,8 @@ def first_readings(source: Source, sample: Sample, remembered: Names, kind: type
     roles = READ_ROLES if kind.keeps_cards else ("time",)
     inference = Inference(sample, source.fields, remembered, kind.keeps_cards)
     inferred = inference.readings(roles)
+    if kind.keeps_cards and "time" in inference.found and not (source.predecessor or "time" in source.fields):
+        require_finest(sample, inference.found["time"])
     # The model must remember that a part was ignored, or scoring would find it again.
     if source.ignore and kind.keeps_cards:
         whole = replace(inference, sample=Sample(sample.table, Header(sample.table.columns)), found={})
@@ -58,7 +61,32 @@ def kind_of(source: Source, sample: Sample, remembered: Names, locations: Locati
         if is_payment:
             used = [part for reading in inference.found.values() for part in reading.parts]
             _doubt_features(sample.without([*used, *source.fields.values()]), bool(has_location))
+    if other == "features" and not (
+        is_payment or source.predecessor or "" in map(source.fields.get, READ_ROLES)
+    ):
+        _doubt_names(sample, {*inference.found, *source.fields})
     return other
+
+
+def _doubt_names(sample: Sample, found: set[str]) -> None:
+    """Dated rows with a card, an amount or a currency are likely payments under names that aren't known."""
+    names = sample.header.names
+    found |= {role for role in ("card", "currency") if any(is_known_as(name, role) for name in names)}
+    if not (dated := dated_columns(sample)) or not (
+        missing := [role for role in READ_ROLES if role not in found]
+    ):
+        return
+    if found.isdisjoint(["card", "amount", "currency"]) and not possible_cards(sample.without(dated)):
+        return
+    text = (
+        f"{sample.place} has dates in {listed(dated)}, but no column that is known as the "
+        f"{' or the '.join(missing)}. If its rows are payments, pass "
+        f"{' '.join(f'--field {role}=NAME' for role in missing)} to use the cards' history; if not, "
+        "--kind features"
+    )
+    if missing == ["time"]:
+        raise FraudscoreError(text)
+    note("no_card", text, warning=True)
 
 
 def _doubt_features(sample: Sample, has_location: bool) -> None:

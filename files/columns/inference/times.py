@@ -4,18 +4,23 @@ import numpy as np
 import polars as pl
 
 from fraudscore.files.cells.readings import CLOCK
+from fraudscore.files.cells.text import as_text
 from fraudscore.files.cells.times import stated_offsets
 from fraudscore.files.columns.inference.sample import Sample
-from fraudscore.files.columns.roles import words_in
+from fraudscore.files.columns.personal import personal_name
+from fraudscore.files.columns.roles import suspect_name, words_in
+from fraudscore.files.names import listed
 from fraudscore.model.errors import FraudscoreError
 from fraudscore.model.events.readings.reading import ZONE_NAME, Reading
 from fraudscore.model.events.readings.zones import zone_of
 from fraudscore.model.events.times import packed_dates
+from fraudscore.model.wording import printable
 
 MOST = 0.9
 _LONGEST_COUNT = 3e8  # Ten years of seconds. As an epoch it is 1979, before any history of cards.
 _PACKED_CLOCK = r"^(\d{1,4}|[01]?\d[0-5]\d[0-5]\d|2[0-3][0-5]\d[0-5]\d)$"
 _DATE_ALONE = r"^(\d{8}|[^:T]*\d[-/. ,][^:T]*\d|.*[ T]00:00(:00[.0]*)?)$"
+_DATED = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/](\d\d?|[A-Za-z]{3})[-/](\d\d){1,2}|\d\d\.\d\d\.\d{4})([ T]|$)"
 _UNITS = frozendict(
     hours={"step", "steps", "timestep", "hour", "hours", "hr", "hrs"},
     days={"day", "days"},
@@ -26,6 +31,31 @@ _UNITS = frozendict(
 _ZONE_WORDS = ("zone", "timezone", "tz", "offset")
 _BESIDE_ZONE = ("time", "utc", "gmt", "name", "id", "code", "min", "mins", "minutes", "hours", "seconds")
 _PLACE_WORDS = ("merchant", "store", "shop", "terminal")
+
+
+def dated_columns(sample: Sample) -> list[str]:
+    """Those that may hold the payment's time, whatever they are called."""
+
+    def holds_dates(name: str) -> bool:
+        cells = as_text(sample.table.sample[name].head(100))
+        return cells.str.contains(_DATED).sum() > MOST * len(cells)
+
+    names = (name for name in sample.header.names if not personal_name(name, is_text=False))
+    return [name for name in names if not suspect_name(name) and holds_dates(name)]
+
+
+def require_finest(sample: Sample, reading: Reading) -> None:
+    """A `date` may be only the day of a time in another column, and `created_at` that of the account."""
+    column = reading.parts[0]
+    if reading.clock or {"date", "created", "creation"}.isdisjoint(words_in(column)):
+        return
+    least = 2 * sample.cells(column).n_unique() + 20
+    timed = (name for name in dated_columns(sample.without([column])) if sample.share(name, ":") >= MOST)
+    if finer := [name for name in timed if sample.cells(name).n_unique() > least]:
+        raise FraudscoreError(
+            f"{sample.place}: the time could be in any of the columns {listed([column, *finer])}; "
+            f"choose one, as in --field time={printable(finer[0])}"
+        )
 
 
 def clock_with_date(sample: Sample, column: str) -> Reading | None:

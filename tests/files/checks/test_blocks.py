@@ -12,7 +12,8 @@ BLOCKED = pl.int_range(1000).is_in([2, 3, 4])
 @pytest.mark.parametrize(
     ("name", "yes", "no"),
     [("action", "block", "allow"), ("Payment Status", "Declined by rule", "paid"), ("is_blocked", 1, 0),
-     ("approved", False, True)],
+     ("approved", False, True), ("Status", "Failed", "Paid"), ("resultCode", "Refused", "Authorised"),
+     ("Record Type", "Refused", "Settled"), ("status", "gateway_rejected", "settled")],
 )  # fmt: skip
 def test_a_blocked_payment_is_not_clean_and_its_column_is_no_feature(payments, read, said, name, yes, no):
     history = read(
