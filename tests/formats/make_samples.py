@@ -6,6 +6,7 @@ Run it once for each new format version. The samples of a released version never
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,10 @@ import polars as pl
 from fraudscore.files import read_messages
 from fraudscore.model import Scorer
 from fraudscore.model.features.cards.changelog import StoredCardState
+from fraudscore.model.features.entities.state import EntityState
+from fraudscore.model.storage.list_editing import Entries, ListEditor
 from fraudscore.model.storage.registry import Registry
+from fraudscore.stream.worker.bookmarks import Bookmark
 from fraudscore.trainer.dataset.history import Source, read_history
 from fraudscore.trainer.fitting.challengers.catalogue import NAMES
 from fraudscore.trainer.fitting.training import train
@@ -25,6 +29,8 @@ from fraudscore.trainer.simulation.payments import Scenario, simulate
 RULES = '[[rule]]\nname = "large"\nverdict = "fraud"\nwhen.{field}.above = {bound}\n'
 CARD_RULE = '[[rule]]\nname = "watched"\nverdict = "fraud"\nwhen.card.in = ["{card}"]\n'
 SECRET = "the secret of the stored samples"
+LISTED = "c7"
+BOOKMARK = Bookmark(topic_id="0" * 32, offset=1200, exact=True, live_from=200)
 SCORED = 12
 REMEMBERED = 300
 
@@ -32,7 +38,7 @@ REMEMBERED = 300
 def cases(folder):
     """Simulated data, and the settings to train on it."""
     simulated = simulate(
-        Scenario(rows=3000, days=40, cards=20, locations=16, fraud_share=0.05, currencies=True)
+        Scenario(rows=3000, days=40, cards=20, locations=16, fraud_share=0.05, currencies=True, entities=True)
     )
     random = np.random.default_rng(0)
     spend = pl.DataFrame(random.integers(0, 30, (60, 4)), ["a", "b", "c", "d"])
@@ -63,6 +69,13 @@ def cases(folder):
         )
 
 
+def admitted(cards, events):
+    """Entity state is not stored, so the events see only each other there."""
+    entities = EntityState()
+    entities.observe(events)
+    return replace(cards.admit(events), entities=entities)
+
+
 def main(target):
     with tempfile.TemporaryDirectory() as folder, Registry(target / "registry").locked() as registry:
         for source, settings in cases(Path(folder)):
@@ -78,11 +91,13 @@ def main(target):
                     cards.admit(scorer.decode(half.tolist()))
                     records += cards.changes()
                 (target / "card-state.msgpack").write_bytes(msgspec.msgpack.encode(records))
-                history = cards.admit(events)
+                history = admitted(cards, events)
             (target / f"{entry.number}-events.jsonl").write_bytes(b"\n".join([*values[-SCORED:], b""]))
             (target / f"{entry.number}-verdicts.jsonl").write_bytes(
                 scorer.score(events, history).json_lines()
             )
+    ListEditor(Registry(target / "registry"), "stolen").add(Entries.of([LISTED]), note="a sample")
+    (target / "bookmark.json").write_bytes(msgspec.json.encode(BOOKMARK))
     (target / "registry" / "lock").unlink(missing_ok=True)
 
 

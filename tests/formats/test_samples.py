@@ -8,8 +8,10 @@ import pytest
 
 from fraudscore.model import Scorer, load, save
 from fraudscore.model.features.cards import record_format
+from fraudscore.model.storage.list_editing import ListEditor
 from fraudscore.model.storage.registry import Registry
-from tests.formats.make_samples import SECRET
+from fraudscore.stream.worker.bookmarks import Bookmark
+from tests.formats.make_samples import BOOKMARK, LISTED, SECRET, admitted
 from tests.model.features.cards.test_changelog import restored
 
 HERE = Path(__file__).parent
@@ -32,6 +34,14 @@ def test_a_registry_keeps_its_promotions(version):
     assert registry.promoted() == registry.entries() != []
 
 
+@pytest.mark.parametrize("version", VERSIONS[1:], ids=lambda version: version.name)
+def test_rules_lists_and_bookmarks_still_open(version):
+    registry = Registry(version / "registry")
+    assert [rule.name for rule in registry.rules_at(1).rules] == ["large", "watched"]
+    assert ListEditor(registry, "stolen").holds([LISTED, "c8"]) == [True, False]
+    assert msgspec.json.decode((version / "bookmark.json").read_bytes(), type=Bookmark) == BOOKMARK
+
+
 @pytest.mark.parametrize("migrated", [False, True])
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry.path.parents[2].name}-{entry.number}")
 def test_a_model_and_its_card_state_give_the_same_verdicts(entry, migrated, tmp_path):
@@ -45,7 +55,7 @@ def test_a_model_and_its_card_state_give_the_same_verdicts(entry, migrated, tmp_
         if migrated:
             records = dict(records + restored(records).changes()).items()
             assert {value[0] for _, value in records if value} == {record_format.FORMAT}
-        history = restored(records).admit(events)
+        history = admitted(restored(records), events)
     # The last bits of an exponential differ between platforms.
     expected = parsed((version / f"{entry.number}-verdicts.jsonl").read_bytes(), pytest.approx)
     verdicts = parsed(scorer.score(events, history).json_lines(), float)
