@@ -1,4 +1,4 @@
-# A whole system on one machine, with simulated transactions. docs/operations.md has the commands.
+# A whole system on one machine, with simulated transactions. docs/guides/deploying.md has the commands.
 name: fraudscore
 
 x-fraudscore: &fraudscore

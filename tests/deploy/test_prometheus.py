@@ -85,7 +85,7 @@ def test_each_alert_fires_on_its_trouble_and_not_otherwise(output_of, tmp_path):
 
 def test_the_manual_lists_every_metric_and_alert():
     exported = re.findall(r"# TYPE (fraudscore_\w+)", generate_latest(Monitor().metrics.registry).decode())
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/reference/monitoring.md").read_text()
     assert set(re.findall(r"`([Ff]raudscore_?\w+)[`{]", manual)) == {*exported, *RULES}
 
 

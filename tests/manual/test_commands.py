@@ -15,7 +15,7 @@ import typer
 from fraudscore.cli.main import build_app
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 KAFKA_NAME = re.compile(r"(--(?:topic|input|output|dead-letter|group) |topic:)([\w.-]+)")
 
 
@@ -69,7 +69,7 @@ def test_every_option_in_the_manual_belongs_to_its_command():
     assert checked
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -79,3 +79,9 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in {
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             }
+
+
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / path for path in re.findall(r"\]\(([^)]+)\)", index.read_text())}
+    assert listed == set(PAGES) - {index, ROOT / "README.md"}

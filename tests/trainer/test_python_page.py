@@ -3,7 +3,7 @@ from pathlib import Path
 
 from fraudscore.model import load
 
-PAGE = Path(__file__).parents[2] / "docs/python.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/python.md"
 
 
 def test_the_examples_run_in_order(command, tmp_path, monkeypatch):

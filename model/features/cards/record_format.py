@@ -1,4 +1,4 @@
-"""One record of card state as bytes. docs/transactions.md gives the layout."""
+"""One record of card state as bytes. docs/architecture.md gives the layout."""
 
 import struct
 from dataclasses import dataclass

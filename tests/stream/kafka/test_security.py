@@ -14,7 +14,7 @@ from tests.stream.examples import keyed, published, saved
 from tests.stream.logins import WAYS, variables
 from tests.stream.worker.running import card_model, expected, summaries, summary_model, transactions
 
-DOCS = Path(__file__).parents[3] / "docs" / "security.md"
+DOCS = Path(__file__).parents[3] / "docs/guides/security.md"
 PROVIDER = """
 from pathlib import Path
 from tests.kafka.secured import token

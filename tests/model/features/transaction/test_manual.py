@@ -2,7 +2,7 @@ from pathlib import Path
 
 from fraudscore.model.features.transaction import declarations as groups
 
-PAGE = Path(__file__).parents[4] / "docs/transactions.md"
+PAGE = Path(__file__).parents[4] / "docs/reference/features.md"
 
 
 def test_the_manual_names_every_feature():
