@@ -7,8 +7,8 @@ from fraudscore.files.cells.text import as_text, coded
 from fraudscore.files.chunks import Chunk
 from fraudscore.model.arrays import Floats
 from fraudscore.model.errors import FraudscoreError
-from fraudscore.model.events.readings.parts import MONTHS
-from fraudscore.model.events.readings.zones import MINUTE_MS, fixed_minutes
+from fraudscore.model.events.readings.parts import MONTHS, in_zones
+from fraudscore.model.events.readings.zones import fixed_minutes
 from fraudscore.model.events.times import moments, number_milliseconds, number_offsets
 from fraudscore.model.events.values import LAST_TIME_MS
 
@@ -21,10 +21,11 @@ _ISO = [
 _WRITTEN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<first>\d{1,4}|[a-z]{3,9})[-/. ]+(?<second>\d{1,2}|[a-z]{3,9})[-/., ]+(?<third>\d{1,4})"
-    r"(?:[t ,]+(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<seconds>[0-5]\d)(?:[.,](?<part>\d+))?)?"
+    r"(?:[t ,]+(?<hour>[01]?\d|2[0-3])[:.](?<minute>[0-5]\d)(?:[:.](?<seconds>[0-5]\d)(?:[.,](?<part>\d+))?)?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<ahead>[01]\d):?(?<ahead_minutes>[0-5]\d)?)?)?$"
 )
-_ZONE = r"(?i)(?:[T ]\d\d?:?\d\d[\d:.,]*|T\d\d) ?(?:[ap]m)? ?([a-z]*[-+][\d:]+|[a-z]+)$"
+_ZONE = r"(?i)(?:[T ]\d\d?[:.]?\d\d[\d:.,]*|T\d\d) ?(?:[ap]m)? ?([a-z]*[-+][\d:]+|[a-z]+)$"
+_NAMED_ZONE = r" ([A-Z]{3,4}|[A-Z][A-Za-z]+/[\w/+-]+)$"
 _DAY_AND_MONTH = r"^[\s'=\x22]*(?:[A-Za-z]+,? )?(?<first>[0-3]?\d)[-/. ]+(?<second>[0-3]?\d)[-/., ]+\d"
 
 
@@ -70,6 +71,8 @@ def stated_offsets(chunk: Chunk, name: str) -> Floats:
     text = as_text(column)
     zones, numbers = coded(text.str.extract(_ZONE)), text.cast(pl.Float64, strict=False).to_numpy()
     east = zones.spread(list(map(fixed_minutes, zones.values)), np.nan)
+    if len(rows := text.str.contains(r" [A-Za-z]+/").arg_true().to_numpy()):
+        east[rows] = _in_named_zone(chunk, text.gather(rows))[1]
     rows = np.flatnonzero(np.isfinite(numbers))
     east[rows] = 0 if (stated := number_offsets(numbers[rows])) is None else stated
     return east
@@ -109,12 +112,13 @@ def _from_text(chunk: Chunk, text: pl.Series) -> pl.Series:
 
 
 def _from_named_zone(chunk: Chunk, text: pl.Series) -> pl.Series:
-    """For times that end in an abbreviation, such as PST."""
-    zones = coded(text.str.extract(r" ([A-Z]{3,4})$"))
-    east = pl.Series(zones.spread(list(map(fixed_minutes, zones.values)), np.nan)).cast(
-        pl.Int64, strict=False
-    )
-    return _from_writing(chunk, text.str.replace(r" [A-Z]{3,4}$", "")) - east * MINUTE_MS
+    return pl.Series(text.name, _in_named_zone(chunk, text)[0]).cast(pl.Int64, strict=False)
+
+
+def _in_named_zone(chunk: Chunk, text: pl.Series) -> tuple[Floats, Floats]:
+    """Milliseconds and minutes east, for times that end in a name such as PST or Europe/Paris."""
+    clocks = _from_writing(chunk, text.str.replace(_NAMED_ZONE, "")).cast(pl.Float64).to_numpy()
+    return in_zones(clocks, np.full(len(text), np.nan), coded(text.str.extract(_NAMED_ZONE)))
 
 
 def _from_other_iso(chunk: Chunk, text: pl.Series) -> pl.Series:

@@ -28,8 +28,9 @@ _TYPES = (
     "d",
     "debit",
     "dbt",
+    "entry",
 )
-_BESIDE_TYPE = ("credit", "cdt", "c", "or", "flag", "code", "entry", "amount")
+_BESIDE_TYPE = ("credit", "cdt", "c", "or", "flag", "code", "amount")
 
 
 def debit_less_credit(sample: Sample, column: str | None) -> Reading | None:

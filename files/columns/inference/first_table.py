@@ -80,7 +80,7 @@ def _doubt_names(sample: Sample, found: set[str]) -> None:
         return
     text = (
         f"{sample.place} has dates in {listed(dated)}, but no column that is known as the "
-        f"{' or the '.join(missing)}. If its rows are payments, pass "
+        f"{' or '.join(missing)}. If its rows are payments, pass "
         f"{' '.join(f'--field {role}=NAME' for role in missing)} to use the cards' history; if not, "
         "--kind features"
     )

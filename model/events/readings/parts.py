@@ -42,7 +42,7 @@ def joined_times(
         within, stated = clocks.spread([clock(text, digits) for text in clocks.values], (np.nan, np.nan)).T
         days = np.floor((times + np.nan_to_num(east) * MINUTE_MS) / DAY_MS) * DAY_MS
         times, east = days + within - np.nan_to_num(stated) * MINUTE_MS, stated
-    return _in_zones(times, east, texts[reading.zone]) if reading.zone else (times, east)
+    return in_zones(times, east, texts[reading.zone]) if reading.zone else (times, east)
 
 
 def _joined(parts: Sequence[Texts]) -> Texts:
@@ -80,7 +80,7 @@ def clock(text: str, digits: int = 6) -> tuple[float, float]:
     return ((hour * 60 + int(minutes)) * 60 + int(seconds or 0)) * 1000 + int(f"{part}000"[:3]), east
 
 
-def _in_zones(times: Floats, written: Floats, zones: Texts) -> tuple[Floats, Floats]:
+def in_zones(times: Floats, written: Floats, zones: Texts) -> tuple[Floats, Floats]:
     """A time that states its offset keeps its instant. Any other needs a zone that is known."""
     east, on_the_wall = np.full(len(times), np.nan), np.isnan(written)
     order = np.argsort(zones.codes, kind="stable")

@@ -63,3 +63,24 @@ def test_disputes_have_their_own_time_and_may_not_be_frauds(payments, read, fold
     history = read(payments.drop("label"), labels=folder(disputes))
     assert (history.label_times - history.times)[3] == 20 * 86_400_000
     assert "9 disputes" in said(history, "other_disputes")
+
+
+@pytest.mark.parametrize(
+    "layout", ["%F %T%.3f Australia/Sydney", "%d-%b-%y %I.%M.%S%.9f %p %:z"], ids=["Athena", "Oracle"]
+)
+def test_a_warehouses_time_keeps_its_instant_and_its_local_hour(payments, read, layout):
+    local = (
+        (pl.col("time") + pl.duration(days=70))
+        .dt.replace_time_zone("UTC")
+        .dt.convert_time_zone("Australia/Sydney")
+    )
+    # An hour that the clocks show twice can't be told by the zone's name.
+    table = payments.with_columns(local).filter(pl.col("time").dt.hour() != 2)
+    written, plain = (table.with_columns(pl.col("time").dt.to_string(each)) for each in (layout, "%+"))
+    assert read(written).data_hash == read(plain).data_hash
+
+
+def test_a_ledgers_entry_gives_the_sign(payments, read):
+    is_refund = pl.int_range(1000) % 10 == 0
+    table = payments.with_columns(entry=pl.when(is_refund).then(pl.lit("CREDIT")).otherwise(pl.lit("DEBIT")))
+    assert list(read(table).events.transactions.amounts[:2] < 0) == [True, False]
