@@ -25,18 +25,18 @@ when.velocty.above = 0
 name = "watched"
 verdict = "fraud"
 when.note.in = ["watch"]
-when.age.above = -100
+when.tenure.above = -100
 """
 
 
 def payments(rows, seed):
     rng = np.random.default_rng(seed)
     shop = rng.integers(0, 15, rows)
-    age, velocity = rng.normal(size=(2, rows))
+    tenure, velocity = rng.normal(size=(2, rows))
     odds = -4.5 + 2 * velocity + 3 * np.isin(shop, [2, 9, 11])
     return pl.DataFrame(
         {
-            "age": age,
+            "tenure": tenure,
             "velocity": velocity,
             "shop": [f"shop {code}" for code in shop],
             "label": (rng.logistic(size=rows) < odds).astype(int),
@@ -169,7 +169,7 @@ def test_figures_are_those_of_scikit_learn(history, judge):
 
 
 def test_held_out_figures_are_not_those_of_the_fitted_rows(history):
-    model = train(history, Settings(rounds=1500, params={"learning_rate": "1", "l2": "0"}))
+    model = train(history, Settings(rounds=1500, depth=1, params={"learning_rate": "1", "l2": "0"}))
     fitted = evaluate(model, history).figures["average_precision"]
     assert model.provenance.figures["average_precision"] < fitted - 0.05
 
@@ -177,7 +177,7 @@ def test_held_out_figures_are_not_those_of_the_fitted_rows(history):
 def test_a_reason_shows_the_category_and_an_unseen_one_is_ordinary(history):
     model = train(history, Settings(rounds=50))
     risky, unseen = (
-        model.score_event({"id": 1, "features": {"age": 0, "velocity": 1.3, "shop": shop}})
+        model.score_event({"id": 1, "features": {"tenure": 0, "velocity": 1.3, "shop": shop}})
         for shop in ("shop 9", "opened today")
     )
     assert {"feature": "shop", "value": "shop 9"}.items() <= max(
@@ -203,7 +203,11 @@ def test_the_command_says_what_it_picked_and_repeats_in_another_process(fraudsco
     assert facts["model"] == train(history).hash != train(history, Settings(seed=1)).hash
     assert f"rounds: {facts['rounds']} (picked)" in done.stderr
     assert f"threshold: {facts['threshold']:.4g} (picked" in done.stderr
-    assert (facts["kind"], facts["k"], facts["features"]) == ("features", None, ["age", "velocity", "shop"])
+    assert (facts["kind"], facts["k"], facts["features"]) == (
+        "features",
+        None,
+        ["tenure", "velocity", "shop"],
+    )
     assert facts["model"] in done.stdout
     assert facts["model"] in command("inspect", folder / "m.joblib")
 
