@@ -183,12 +183,14 @@ def test_verdicts_keep_their_content_and_the_type_of_their_id(registry_url):
         "action": "block",
         "rule": "r",
         "fields": {"n": 1, "f": 0.5, "b": True},
+        "shadow_rules": ["trial"],
+        "unscored": "no_rate",
     }
     odd = {**plain, "id": 2**64, "fields": {"nested": {"a": [1]}}}
     read = [
         unframe(registry_url, value) for value in encode_verdicts(registry_url, unique(), [plain, full, odd])
     ]
-    assert json.dumps(read[0]) == json.dumps({**plain, "action": None, "rule": None, "fields": None})
+    assert json.dumps(read[0]) == json.dumps(dict.fromkeys(full) | plain)
     assert json.dumps(read[1]) == json.dumps(full)
     assert (read[2]["id"], read[2]["fields"]) == (str(2**64), {"nested": '{"a":[1]}'})
 
