@@ -139,6 +139,10 @@ class FeatureChooser:
         for name in header.names:
             if name in asked:
                 (numeric if asked[name] == "--numeric" else categories).append(name)
+            elif (
+                name in self._signs and whole_column(chunks, name, numbers=False).drop_nulls().n_unique() <= 2
+            ):
+                self.left_out[name] = "the amount's sign"
             elif name not in self.left_out:
                 is_numeric = self._holds_numbers(chunks, name)
                 if reason := (self._unfit_numbers if is_numeric else self._unfit_text)(chunks, name, labels):
@@ -185,8 +189,6 @@ class FeatureChooser:
             return "dates"
         if self.needs.kind.keeps_cards and column.n_unique() == 1 and len(column) >= 50:
             return _CONSTANT
-        if name in self._signs and len(values) <= 2:
-            return "the amount's sign"
         cards = pl.concat(each.filter(chunk.good()) for each, chunk in zip(self._cards, chunks, strict=True))
         if len(values) > 5 and names_its_holder(column, cards):
             return PERSONAL

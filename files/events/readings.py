@@ -60,7 +60,7 @@ def _meaning(role: str, reading: Reading) -> str | None:
             return f"most amounts in {first} are negative, so those are the purchases"
         case "net":
             return f"the amount is {first} less {last}"
-        case "signed" | "credits":
+        case "signed" | "credits" | "flagged":
             return f"{last} tells purchases from refunds"
         case unit if unit in UNITS_MS:
             return f"{first} counts {unit} from a start of its own, which is taken as 1970-01-01"

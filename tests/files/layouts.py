@@ -164,5 +164,6 @@ LAYOUTS = {
     "debit and credit with zeros": Layout("amount", "net:Debit+Credit", lambda p: _sides(p, 0.0)),
     "DR or CR": Layout("amount", "signed:amount+Dr/Cr", _typed("Dr/Cr", "DR", "CR")),
     "a type": Layout("amount", "signed:amount+type", _typed("type", "Sale", "Refund")),
+    "a refund's flag": Layout("amount", "flagged:amount+is_refund", _typed("is_refund", 0, 1)),
     "a merchant's ledger": Layout("amount", "credits:amount+type", _typed("type", "credit", "debit")),
 }

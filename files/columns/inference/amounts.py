@@ -30,6 +30,7 @@ _TYPES = (
     "dbt",
     "entry",
 )
+_REFUND_FLAGS = (("is", "refund"), ("is", "return"), ("refund", "indicator"))
 _BESIDE_TYPE = ("credit", "cdt", "c", "or", "flag", "code", "amount")
 
 
@@ -51,6 +52,10 @@ def is_mostly_negative(sample: Sample, column: str) -> bool:
 
 def signed_by_type(sample: Sample, column: str, card: Reading | None) -> Reading | None:
     """Where amounts have no sign, and another column says debit or credit, or sale or refund."""
+    # `refunded` is not among these: it marks a purchase that was paid back later.
+    flags = [name for name in sample.header.names if tuple(words_in(name)) in _REFUND_FLAGS]
+    if len(flags) == 1 and not sample.share(column, _NEGATIVE):
+        return Reading((column, *flags), "flagged")
     for name in sample.without([column]).named(_TYPES, _BESIDE_TYPE):
         words = sample.cells(name).str.to_lowercase()
         purchases, refunds = (

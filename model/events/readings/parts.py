@@ -17,6 +17,8 @@ PURCHASE_WORDS = frozenset(
     ["d", "db", "dr", "dbt", "dbit", "debit", "purchase", "sale", "charge", "payment", "out", "outflow"]
 )
 REFUND_WORDS = frozenset(["c", "cr", "crdt", "credit", "refund", "return", "reversal", "in", "inflow"])
+YES_WORDS = frozenset(["1", "t", "true", "y", "yes"])
+_MARKS_A_REFUND = frozendict(signed=REFUND_WORDS, credits=PURCHASE_WORDS, flagged=YES_WORDS)
 
 # A spreadsheet gives a time of day a date around its own day 0.
 _CLOCK = re.compile(
@@ -108,7 +110,7 @@ def offset_text(east: int) -> str:
 def joined_amounts(reading: Reading, amounts: Sequence[Floats], types: Texts | None) -> Floats:
     """With purchases positive. `amounts` are the parts that are numbers, and `types` the one that is not."""
     if types is not None:
-        words = PURCHASE_WORDS if reading.method == "credits" else REFUND_WORDS
+        words = _MARKS_A_REFUND[reading.method]
         refunds = types.spread([word.lower() in words for word in types.values], False)
         return np.where(refunds, 0 - np.abs(amounts[0]), amounts[0])
     if reading.method == "net":

@@ -21,7 +21,7 @@ _METHODS: dict[str, dict[str, Iterable[int]]] = {
     "card": {"": range(2, 9), "plain": [1]},
     "time": {"": range(2, 8), "plain": [1], "zoned": range(2, 8), "hhmm": range(2, 6)}
     | dict.fromkeys(UNITS_MS, (1,)),
-    "amount": {"plain": [1], "negated": [1], "net": [2], "signed": [2], "credits": [2]},
+    "amount": {"plain": [1], "negated": [1], "net": [2], "signed": [2], "credits": [2], "flagged": [2]},
 }
 
 
@@ -54,7 +54,7 @@ class Reading:
     @property
     def type(self) -> str | None:
         """The part of an amount that says debit or credit, if one does."""
-        return self.parts[1] if self.method in ("signed", "credits") else None
+        return self.parts[1] if self.method in ("signed", "credits", "flagged") else None
 
     @property
     def numbers(self) -> tuple[str, ...]:
