@@ -7,7 +7,7 @@ lazy import asyncio
 
 import typer
 
-from fraudscore.cli.options.data import Encoding, FileOptions, parse_fields
+from fraudscore.cli.options.data import FileOptions, parse_fields
 from fraudscore.cli.options.groups import expand
 from fraudscore.cli.options.kafka import KafkaOptions, VerdictFormat
 lazy from fraudscore.cli.options.warm_files import history_reader
@@ -76,7 +76,9 @@ def command(
         Literal["day-first", "month-first"] | None,
         _option("dates", None, "How --warm files write 01/02/2026."),
     ] = None,
-    encoding: Encoding = None,
+    encoding: Annotated[
+        str | None, _option("encoding", "NAME", "The encoding of --warm files, such as cp1252.")
+    ] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, _option("decimal", None, "The decimal mark of --warm files.")
     ] = None,
