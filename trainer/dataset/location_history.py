@@ -34,7 +34,7 @@ class Reports:
     times: Ints
 
 
-class Ledger:
+class LabelLog:
     """The labels of every location that ever had a fraud, and of those in `also`, in order of arrival."""
 
     def __init__(self, locations: Keys, times: Ints, amounts: Floats, reports: Reports, also: Keys) -> None:

@@ -25,14 +25,14 @@ from fraudscore.model.features.transaction.known_fraud import (
     table_keys,
 )
 from fraudscore.model.wording import iso_time
-from fraudscore.trainer.dataset.location_history import Ledger, Reports
+from fraudscore.trainer.dataset.location_history import LabelLog, Reports
 lazy from fraudscore.trainer.dataset.history import History
 
 MEDIAN_ROWS = 200_000
 FEWEST_FOR_MEDIAN = 10
 NO_LOCATIONS: Keys = np.empty(0, np.uint64)
 
-type Ledgers = dict[str, Ledger]
+type Ledgers = dict[str, LabelLog]
 
 
 class TransactionFeatures:
@@ -40,7 +40,7 @@ class TransactionFeatures:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._ledgers = _ledgers(history, history.money)
+        self._label_logs = _label_logs(history, history.money)
         self._cards = whole_history(history.events)
         self._found_medians: dict[int, dict[str, Floats]] = {}
 
@@ -55,7 +55,9 @@ class TransactionFeatures:
 
     @cached_property
     def _tables(self) -> dict[str, KnownFraud]:
-        return {name: ledger.table(_present(self._history)) for name, ledger in self._ledgers.items()}
+        return {
+            name: label_log.table(_present(self._history)) for name, label_log in self._label_logs.items()
+        }
 
     def _medians(self, count: int) -> dict[str, Floats]:
         """Each category's median purchase in the first `count` rows, so that no later row shapes a model."""
@@ -82,15 +84,15 @@ class TransactionFeatures:
         return kind, self.matrix(kind, rows)
 
     def matrix(self, kind: TransactionKind, rows: Ints) -> Floats:
-        return _as_known(kind, self._history.money, self._history, self._cards, self._ledgers, rows)
+        return _as_known(kind, self._history.money, self._history, self._cards, self._label_logs, rows)
 
 
 def evaluation_matrix(model: Model, history: History, rows: Ints) -> Floats:
     """The features of `rows`. Every row of the history warms the cards, labelled or not."""
     assert isinstance(model.kind, TransactionKind)
     history = history.with_columns(model.kind.columns)
-    ledgers = _ledgers(history, model.money, model.kind.tables)
-    return _as_known(model.kind, model.money, history, whole_history(history.events), ledgers, rows)
+    label_logs = _label_logs(history, model.money, model.kind.tables)
+    return _as_known(model.kind, model.money, history, whole_history(history.events), label_logs, rows)
 
 
 def unfit_for_tables(model: Model, history: History) -> str | None:
@@ -120,20 +122,20 @@ def with_fresh_table(model: Model, history: History) -> Model:
     """The same model with the newest tables of known fraud. It keeps its own if the data is unfit."""
     if not isinstance(model.kind, TransactionKind) or unfit_for_tables(model, history):
         return model
-    ledgers = _ledgers(history, history.money)
-    tables = {name: ledgers[name].table(_present(history)) for name in model.kind.tables}
+    label_logs = _label_logs(history, history.money)
+    tables = {name: label_logs[name].table(_present(history)) for name in model.kind.tables}
     return replace(model, kind=replace(model.kind, known=tables.pop(LOCATION), known_by_entity=tables))
 
 
 def _as_known(
-    kind: TransactionKind, money: Money, history: History, cards: CardHistory, ledgers: Ledgers, rows: Ints
+    kind: TransactionKind, money: Money, history: History, cards: CardHistory, label_logs: Ledgers, rows: Ints
 ) -> Floats:
     events = history.with_columns(kind.columns).events.take(rows)
     assert events.transactions is not None
     matrix = kind.matrix(events, money, cards.take(rows))
     times, keys = events.transactions.times, table_keys(events)
-    for name in kind.tables.keys() & ledgers.keys():
-        daily, labelled = ledgers[name].daily(keys[name], times)
+    for name in kind.tables.keys() & label_logs.keys():
+        daily, labelled = label_logs[name].daily(keys[name], times)
         # Data that starts after the model was made has no labels yet. The model's own table is no leak there.
         rebuilt = labelled | (times < kind.known.as_of)
         np.copyto(matrix[:, kind.spans[known_group(name)]], daily, where=rebuilt[:, None])
@@ -160,7 +162,7 @@ def _present(history: History) -> int:
     return history.now + 1
 
 
-def _ledgers(history: History, money: Money, also: Mapping[str, KnownFraud] = frozendict()) -> Ledgers:
+def _label_logs(history: History, money: Money, also: Mapping[str, KnownFraud] = frozendict()) -> Ledgers:
     """The location's, and each entity's. They also cover the values that are in the tables `also`."""
     batch, replaced = history.events.transactions, history.replaced_labels
     assert batch is not None
@@ -171,10 +173,10 @@ def _ledgers(history: History, money: Money, also: Mapping[str, KnownFraud] = fr
         times=np.concatenate([replaced.times, history.label_times[rows]]),
     )
     amounts = batch.amounts * money.rates_of(history.events.currencies, len(batch.amounts))
-    ledgers = {}
+    label_logs = {}
     for name, keys in table_keys(history.events).items():
         has = keys[reports.rows] != ABSENT
         present = reports if has.all() else Reports(reports.rows[has], reports.fraud[has], reports.times[has])
         listed = also[name].locations if name in also else NO_LOCATIONS
-        ledgers[name] = Ledger(keys, batch.times, amounts, present, listed)
-    return ledgers
+        label_logs[name] = LabelLog(keys, batch.times, amounts, present, listed)
+    return label_logs

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fraudscore.model.errors import FraudscoreError
+from fraudscore.model.features.kinds import KINDS
 from fraudscore.trainer.dataset.history import History
 from fraudscore.trainer.dataset.labels import DAY_MS
 from fraudscore.trainer.fitting.holdout import Fold
@@ -27,7 +28,7 @@ def time_folds(history: History, count: int) -> list[Fold]:
     ordered = np.sort(times[known])
     starts = [ordered[len(ordered) * (count + fold) // (2 * count)] for fold in range(count)]
     # The labels of the days just before a period would not have arrived yet.
-    delay = round(history.label_delay_days * DAY_MS) if history.kind == "transaction" else 0
+    delay = round(history.label_delay_days * DAY_MS) if KINDS[history.kind].keeps_cards else 0
     folds = [
         Fold(np.flatnonzero(times < start - delay), np.flatnonzero(known & (start <= times) & (times < end)))
         for start, end in zip(starts, [*starts[1:], ordered[-1] + 1], strict=True)

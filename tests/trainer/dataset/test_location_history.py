@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fraudscore.model.features.transaction.declarations import KNOWN_FRAUD
-from fraudscore.trainer.dataset.location_history import Ledger, Reports
+from fraudscore.trainer.dataset.location_history import LabelLog, Reports
 from tests.model.features.cards.plain import DAY, HOUR, START
 
 NOWHERE = np.empty(0, np.uint64)
@@ -52,22 +52,22 @@ def from_table(table, locations, times):
 def test_daily_figures_equal_their_plain_statement(seed):
     locations, times, *_ = labels = random_labels(seed)
     expected = [plain_figures(*labels, *event) for event in zip(locations, times, strict=True)]
-    assert_allclose(Ledger(*labels, NOWHERE).daily(locations, times)[0], expected)
+    assert_allclose(LabelLog(*labels, NOWHERE).daily(locations, times)[0], expected)
 
 
 def test_training_sees_what_a_worker_would_with_that_mornings_table():
     locations, times, *_ = labels = random_labels(7)
-    ledger = Ledger(*labels, NOWHERE)
-    daily, _ = ledger.daily(locations, times)
+    label_log = LabelLog(*labels, NOWHERE)
+    daily, _ = label_log.daily(locations, times)
     for day in np.unique(times // DAY).tolist():
         rows = times // DAY == day
-        assert_array_equal(from_table(ledger.table(day * DAY), locations[rows], times[rows]), daily[rows])
+        assert_array_equal(from_table(label_log.table(day * DAY), locations[rows], times[rows]), daily[rows])
 
 
 def test_a_stale_table_ages_its_runs_and_then_forgets_them():
     shop, times = np.ones(3, np.uint64), START + np.arange(3) * DAY
     reports = Reports(np.arange(3), np.array([False, True, True]), times + 7 * DAY)
-    table = Ledger(shop, times, np.array([5.0, 9.0, 7.0]), reports, NOWHERE).table(START + 10 * DAY)
+    table = LabelLog(shop, times, np.array([5.0, 9.0, 7.0]), reports, NOWHERE).table(START + 10 * DAY)
     fresh, stale, forgotten = from_table(table, shop, START + np.array([10, 39, 40]) * DAY)
     assert_array_equal(fresh, [2, 2 / 3, 2 / 3, 2, 7, 9, 10])
     assert_array_equal(stale, [2, 2 / 3, 2 / 3, 2, 7, 38, 39])
@@ -77,6 +77,6 @@ def test_a_stale_table_ages_its_runs_and_then_forgets_them():
 def test_with_no_labels_nothing_is_known():
     locations, times, amounts, _ = random_labels(0)
     none = Reports(np.empty(0, np.int64), np.empty(0, bool), np.empty(0, np.int64))
-    ledger = Ledger(locations, times, amounts, none, NOWHERE)
-    assert not ledger.daily(locations, times)[0][:, :4].any()
-    assert not len(ledger.table(START).locations)
+    label_log = LabelLog(locations, times, amounts, none, NOWHERE)
+    assert not label_log.daily(locations, times)[0][:, :4].any()
+    assert not len(label_log.table(START).locations)
