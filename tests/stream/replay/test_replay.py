@@ -127,7 +127,8 @@ def test_parquet_holds_what_json_lines_hold(broker, line, replay, out, monkeypat
         row, note = rows[str(id)], verdict.pop("fields")["note"]
         for reason in row["reasons"]:
             reason["value"] = reason.pop("category") or reason["value"]
-        assert row == {**verdict, "id": str(id), "rule": None, "fields": {"note": str(note)}}
+        absent = dict.fromkeys(["rule", "shadow_rules", "unscored"])
+        assert row == {**verdict, **absent, "id": str(id), "fields": {"note": str(note)}}
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
