@@ -20,7 +20,7 @@ if options.events and options.scenario not in LONG:
 
 with tempfile.TemporaryDirectory() as folder, Stage(None, Path(folder), options.seed) as stage:
     stage.broker = (
-        os.environ.get("FRAUDSCORE_TEST_BROKER")
+        os.environ.get("FRAUDSCORE_TEST_BROKER", "").removesuffix("jars")
         or stage.enter_context(Cluster(stage.folder / "shared-kafka", java_options=("-Xmx1g",))).broker
     )
     size = [options.events] if options.events else []

@@ -53,7 +53,7 @@ def kills(stage, count=5_000_000, workload=transactions, **shape):
         if number % 10:
             takeovers.append(time.monotonic() - killed_at)
             recoveries.append(max(worker.metric("fraudscore_state_restore_seconds") for worker in crew))
-        # Baseline the rest over the rounds to come, however long this machine takes over one.
+        # Spread the rest over the rounds to come, however long this machine takes over one.
         now = time.monotonic()
         rig.rate = (count - rig.sent) / ((rounds - number + 1) * (now - began) / number)
         print(f"round {number}: mended in {now - killed_at:.1f} s, {rig.sent:,} events sent", file=sys.stderr)
