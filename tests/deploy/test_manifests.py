@@ -56,7 +56,7 @@ def parsed(arguments, environment, monkeypatch):
 
 def test_kubernetes_objects_follow_their_schemas(objects):
     built_in = [each for each in objects if each["kind"] != "ScaledObject"]
-    assert len(built_in) == 5
+    assert len(built_in) == 6
     for each in built_in:
         kubernetes_validate.validate(each, kubernetes_validate.latest_version(), strict=True)
 
