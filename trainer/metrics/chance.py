@@ -12,8 +12,10 @@ log = logging.getLogger(__name__)
 
 # Folds share rows, so pure noise spreads half as wide again as the test expects. It passes once in 100.
 STANDARD_ERRORS = 3.5
-# With fewer held-out rows of a class, a useful model could fail too, so a poor one only gets a warning.
-LEAST_PER_CLASS = 30
+# With fewer held-out rows of a class, a useful model could fail that, so one standard error is enough.
+PLENTY_PER_CLASS = 30
+# With fewer still, it could fail even so, and a poor model only gets a warning.
+LEAST_PER_CLASS = 10
 
 
 def no_better_than_chance(held_out: Evaluation) -> str | None:
@@ -25,8 +27,7 @@ def no_better_than_chance(held_out: Evaluation) -> str | None:
         return None
     # Equal scores leave less to chance, which matters for a model that marks out only a few rows.
     untied = 1 - ((np.diff(ranking.alerts, prepend=0) / (frauds + cleans)) ** 3).sum()
-    sure = min(frauds, cleans) >= LEAST_PER_CLASS
-    errors = STANDARD_ERRORS if sure else 1
+    errors = STANDARD_ERRORS if min(frauds, cleans) >= PLENTY_PER_CLASS else 1
     reach = 0.5 + errors * math.sqrt(max(untied, 0) * (frauds + cleans + 1) / (12 * frauds * cleans))
     # Where only a few frauds can be told at all, they hardly move the area, but fill the top of the ranking.
     if area > reach or _rich_at_the_top(ranking):
@@ -36,7 +37,7 @@ def no_better_than_chance(held_out: Evaluation) -> str | None:
         f"{area:.3f}, and guessing can reach {reach:.3f}. Check that the labels belong to these rows, and "
         "that the columns which tell fraud are used"
     )
-    if sure:
+    if min(frauds, cleans) >= LEAST_PER_CLASS:
         return finding
     log.warning("%s", finding)
     return None

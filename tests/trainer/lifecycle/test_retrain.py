@@ -144,7 +144,7 @@ def test_rows_without_times_are_judged_on_the_last_ones(fraudscore, tmp_path):
         tmp_path / "second.csv",
         "--registry",
         tmp_path / "registry",
-        "--rounds=1",
+        "--rounds=2",
         "--depth=1",
         status=4,
     )
