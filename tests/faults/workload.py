@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 from xxhash import xxh3_64_intdigest
 
 from fraudscore.model.decision.baseline import Baseline
@@ -33,6 +34,7 @@ GARBAGE = (
 LOCATIONS = 21
 START_MS = 1_767_225_600_000
 DAY_MS = 86_400_000
+NO_FRAUD_YET = structs.replace(NOTHING_KNOWN, as_of=START_MS)
 _CHUNK = 100_000
 
 
@@ -85,7 +87,7 @@ def transactions(folder, count, seed=0, cards=500, days=60, cards_last_days=None
     template = '{{"id":{},"card":"{}","time":{},"location":{},"amount":{}}}'
     value = pl.format(template, "id", "key", "time", "location", "amount")
     return _finish(
-        folder, TransactionKind(NOTHING_KNOWN, *_places(random)), pl.DataFrame(columns), value, random
+        folder, TransactionKind(NO_FRAUD_YET, *_places(random)), pl.DataFrame(columns), value, random
     )
 
 
@@ -115,7 +117,7 @@ def entities(folder, count, seed=0, cards=500, days=30, burst=50):
         template, "id", "key", "time", "location", "amount", pl.lit(SECRET), "ip", "device", "email"
     )
     kind = TransactionKind(
-        NOTHING_KNOWN, *_places(random), columns=Columns(entities=("device", "email", "ip"))
+        NO_FRAUD_YET, *_places(random), columns=Columns(entities=("device", "email", "ip"))
     )
     return replace(_finish(folder, kind, pl.DataFrame(columns), value, random), burst=burst)
 
