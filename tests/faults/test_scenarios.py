@@ -25,6 +25,7 @@ def outcomes(request, broker, tmp_path_factory):
     pool.shutdown(cancel_futures=True)
 
 
+@pytest.mark.timeout(900)  # A scenario shares the processor with the others, and has time limits of its own.
 @pytest.mark.parametrize("name", SHORT)
 def test_the_worker_withstands(outcomes, name):
     try:
