@@ -1,4 +1,4 @@
-"""Every short scenario, on real Kafka. They mostly wait on timeouts, so a few run at a time."""
+"""The short scenarios, on real Kafka. They mostly wait on timeouts, so a few run at a time."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +10,13 @@ from tests.kafka import jars
 from tests.kafka.fixtures import unavailable
 
 AT_A_TIME = 3
+# These would take the suite past 20 minutes on two cores, and each has a near relative that stays in it.
+BY_COMMAND_ONLY = {
+    "abort_that_takes_a_commit_with_it",
+    "broker_that_freezes",
+    "ever_new_cards",
+    "takeover_with_no_leader",
+}
 
 
 def play(name, broker, folder):
@@ -26,7 +33,7 @@ def outcomes(request, broker, tmp_path_factory):
 
 
 @pytest.mark.timeout(900)  # A scenario shares the processor with the others, and has time limits of its own.
-@pytest.mark.parametrize("name", SHORT)
+@pytest.mark.parametrize("name", [name for name in SHORT if name not in BY_COMMAND_ONLY])
 def test_the_worker_withstands(outcomes, name):
     try:
         outcomes[name].result()

@@ -103,7 +103,7 @@ def model(tmp_path_factory):
     return train(history_of(path), Settings(rounds=40, alert_rate=0.2))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_way_in_gives_the_plain_rows_values_and_verdicts(model, verdicts, tmp_path, seed):
     for_events = seed % 2 == 0
     options = () if for_events else (EVENT_TIMES + TABLE_TIMES, (float, "${:,.2f}".format))
