@@ -10,8 +10,8 @@ from tests.kafka import jars
 from tests.kafka.fixtures import unavailable
 
 AT_A_TIME = 3
-# These would take the suite past 20 minutes on two cores, and each has a near relative that stays in it.
-BY_COMMAND_ONLY = {
+# Each of these has a near relative that isn't marked slow.
+SLOW = {
     "abort_that_takes_a_commit_with_it",
     "broker_that_freezes",
     "ever_new_cards",
@@ -33,7 +33,9 @@ def outcomes(request, broker, tmp_path_factory):
 
 
 @pytest.mark.timeout(900)  # A scenario shares the processor with the others, and has time limits of its own.
-@pytest.mark.parametrize("name", [name for name in SHORT if name not in BY_COMMAND_ONLY])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name in SHORT]
+)
 def test_the_worker_withstands(outcomes, name):
     try:
         outcomes[name].result()

@@ -16,6 +16,7 @@ from fraudscore.cli.main import build_app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SLOW = {"backtest.md", "replay.md"}
 KAFKA_NAME = re.compile(r"(--(?:topic|input|output|dead-letter|group) |topic:)([\w.-]+)")
 
 
@@ -29,7 +30,14 @@ def free_port():
         return server.getsockname()[1]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if script_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in SLOW else ())
+        for page in PAGES
+        if script_of(page)
+    ],
+)
 def test_a_pages_shell_blocks_run_in_order(page, tmp_path, request):
     script = script_of(page)
     if "localhost:9092" in script:

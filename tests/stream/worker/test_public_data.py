@@ -1,6 +1,7 @@
 """Whole data sets through Kafka give the verdicts that `score` gives."""
 
 import polars as pl
+import pytest
 
 from fraudscore.stream.kafka.connection import Connection
 from fraudscore.stream.kafka.ranges import read_values
@@ -30,6 +31,7 @@ def test_princeton_summaries(fraudscore, pipeline, datasets, tmp_path):
     check(fraudscore, pipeline, model, data / "large_test.txt", count)
 
 
+@pytest.mark.slow
 def test_handbook_transactions(fraudscore, pipeline, datasets, tmp_path):
     model, data = tmp_path / "model.joblib", datasets / "handbook"
     pl.read_parquet(data / "transactions.parquet", n_rows=200_000).write_parquet(tmp_path / "early.parquet")
