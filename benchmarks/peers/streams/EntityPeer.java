@@ -5,9 +5,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
-import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
@@ -63,14 +61,7 @@ public final class EntityPeer extends ContextualProcessor<byte[], byte[], byte[]
             stream = stream.repartition().process(() -> new EntityStage(entity), "entity-" + entity);
         }
         stream.process(() -> new EntityPeer(model, layout)).to(arguments[3]);
-        Properties settings = new Properties();
-        settings.put("bootstrap.servers", arguments[1]);
-        settings.put("application.id", arguments[5]);
-        settings.put("processing.guarantee", "exactly_once_v2");
-        settings.put("default.key.serde", Serdes.ByteArraySerde.class);
-        settings.put("default.value.serde", Serdes.ByteArraySerde.class);
-        Arrays.stream(arguments).skip(6).map(it -> it.split("=", 2)).forEach(it -> settings.put(it[0], it[1]));
-        new KafkaStreams(builder.build(), settings).start();
+        Peer.start(builder.build(), arguments);
     }
 
     private static StoreBuilder<?> store(String name) {

@@ -44,6 +44,10 @@ public final class Peer extends ContextualProcessor<byte[], byte[], byte[], byte
                     Stores.keyValueStoreBuilder(store, Serdes.ByteArray(), Serdes.ByteArray()).withCachingEnabled(),
                     "score");
         }
+        start(topology, arguments);
+    }
+
+    static void start(Topology topology, String[] arguments) {
         Properties settings = new Properties();
         settings.put("bootstrap.servers", arguments[1]);
         settings.put("application.id", arguments[5]);
